@@ -1,0 +1,1 @@
+"""Silhouette widths: one formula, fed by several sources of summed distances."""

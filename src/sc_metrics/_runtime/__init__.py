@@ -1,0 +1,1 @@
+"""Compiling kernels, and running tasks on threads or a cluster with progress."""

@@ -1,0 +1,121 @@
+"""Running independent tasks on threads or on a Dask cluster, with results in a fixed order."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from joblib import cpu_count
+
+from sc_metrics._runtime.blas import single_threaded_blas
+from sc_metrics._runtime.progress import Progress
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Enough queued work to cover one slow task, and few enough finished results to bound memory.
+_TASKS_AHEAD_PER_THREAD = 8
+
+_this_thread = threading.local()
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Where tasks run. Callers cut work by its size alone, so no result depends on the runner."""
+
+    n_threads: int = 1
+    client: "Client | None" = None
+    progress: Progress = field(default_factory=lambda: Progress(enabled=False))
+
+    def map(
+        self, function: Callable[[Shared, Item], Result], shared: Shared, items: Sequence[Item], stage: str
+    ) -> Iterator[Result]:
+        """Yield `function(shared, item)` for each item, in order.
+
+        `shared` holds the large arrays, and travels to each worker of a cluster once.
+        """
+        if self.client is not None:
+            results = _on_cluster(self.client, function, shared, items)
+        elif self.n_threads > 1 and len(items) > 1:
+            results = _on_threads(self.n_threads, partial(function, shared), items)
+        else:
+            results = (function(shared, item) for item in items)
+        return self.progress.track(results, len(items), stage)
+
+    def local(self) -> "Runner":
+        """Return a runner for work that is cheaper to do here than to send to a cluster."""
+        return Runner(self.n_threads, None, self.progress)
+
+
+@contextmanager
+def open_runner(
+    n_jobs: int | None = None, *, client: "Client | None" = None, progress: bool | None = None
+) -> Iterator[Runner]:
+    """Provide the runner for one public call. `n_jobs` of None or -1 means every core the process may use."""
+    with single_threaded_blas():
+        yield Runner(_thread_count(n_jobs), client, Progress(progress))
+
+
+def stop_if_abandoned() -> None:
+    """End a long task early when nobody waits for it any more, as after Ctrl-C."""
+    abandoned = getattr(_this_thread, "abandoned", None)
+    if abandoned is not None and abandoned.is_set():
+        raise CancelledError
+
+
+def spans(start: int, stop: int, size: int) -> list[slice]:
+    """Cut a range into consecutive slices of at most `size`."""
+    return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
+
+
+def _thread_count(n_jobs: int | None) -> int:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be a positive number of threads, or -1 for all cores; got {n_jobs!r}.")
+    if n_jobs is not None and n_jobs > 0:
+        return int(n_jobs)
+    return max(1, cpu_count() + 1 + (n_jobs or -1))
+
+
+def _in_order(submit: Callable[[Item], Any], items: Iterable[Item], n_threads: int) -> Iterator[Any]:
+    pending: deque[Any] = deque()
+    for item in items:
+        pending.append(submit(item))
+        if len(pending) > _TASKS_AHEAD_PER_THREAD * n_threads:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+def _on_threads(n_threads: int, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    # A pool per call: one kept between calls would be dead in a forked child.
+    abandoned = threading.Event()
+    pool = ThreadPoolExecutor(n_threads, initializer=setattr, initargs=(_this_thread, "abandoned", abandoned))
+    try:
+        yield from _in_order(partial(pool.submit, task), items, n_threads)
+    finally:
+        abandoned.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def _on_cluster(
+    client: "Client", function: Callable[[Shared, Item], Result], shared: Shared, items: Sequence[Item]
+) -> Iterator[Result]:
+    client.wait_for_workers(1)
+    # With a copy on every worker, the others carry on when one dies.
+    (remote,) = client.scatter([shared], broadcast=True, hash=False)
+    submit = partial(client.submit, _run_on_worker, function, remote, pure=False)
+    yield from _in_order(submit, items, sum(client.nthreads().values()))
+
+
+def _run_on_worker(function: Callable[[Shared, Item], Result], shared: Shared, item: Item) -> Result:
+    with single_threaded_blas():
+        return function(shared, item)
