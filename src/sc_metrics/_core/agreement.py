@@ -1,0 +1,45 @@
+"""How well a clustering agrees with known labels, from their contingency table."""
+
+import numpy as np
+from scipy import sparse
+
+
+def contingency(labels: np.ndarray, clusters: np.ndarray) -> sparse.coo_array:
+    """Count the cells of each label (row) in each cluster (column), both given as codes from 0."""
+    table = sparse.csr_array((np.ones(len(labels)), (labels, clusters)))
+    return table.tocoo()
+
+
+def adjusted_rand(table: sparse.coo_array, n_cells: float | None = None) -> float:
+    """Return the adjusted Rand index. `n_cells` is the table's total unless given."""
+    n_cells = table.sum() if n_cells is None else n_cells
+    squares = np.square(table.data).sum()
+    # Ordered pairs of cells: together in both, in the clustering only, in the labels only, in neither.
+    both = squares - n_cells
+    merged = np.square(table.sum(axis=0)).sum() - squares
+    split = np.square(table.sum(axis=1)).sum() - squares
+    neither = n_cells**2 - squares - merged - split
+    if merged == split == 0:
+        return 1.0
+    spread = (both + split) * (split + neither) + (both + merged) * (merged + neither)
+    return float(2 * (both * neither - split * merged) / spread)
+
+
+def balanced_adjusted_rand(table: sparse.coo_array) -> float:
+    """Return the ARI with every label scaled to the same number of cells (Maan et al. 2024)."""
+    label_sizes = table.sum(axis=1)
+    n_cells = label_sizes.sum()
+    common_size = round(n_cells / np.count_nonzero(label_sizes))
+    balanced = np.floor(common_size * table.data / label_sizes[table.row])
+    return adjusted_rand(sparse.coo_array((balanced, table.coords), shape=table.shape), n_cells)
+
+
+def normalized_mutual_information(table: sparse.coo_array) -> float:
+    """Return the mutual information over the arithmetic mean of the two entropies."""
+    entropies = _entropy(table.sum(axis=0)) + _entropy(table.sum(axis=1))
+    return float(np.clip(2 - 2 * _entropy(table.data) / entropies, 0, 1)) if entropies else 1.0
+
+
+def _entropy(counts: np.ndarray) -> float:
+    shares = np.sort(counts[counts > 0]) / counts.sum()  # sorted, so that the order of the names leaves no trace
+    return -(shares * np.log(shares)).sum()

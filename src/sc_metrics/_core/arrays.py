@@ -1,0 +1,52 @@
+"""Small array operations that several algorithms share."""
+
+import numpy as np
+
+from sc_metrics._runtime.tasks import spans
+
+_ROWS_AT_ONCE = 8192
+
+
+def sort_by_code(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the cells in order of code, without those coded -1, and where each code's run starts and the last ends."""
+    # NumPy sorts integers of up to 16 bits in linear time.
+    narrow = (codes + 1).astype(np.min_scalar_type(codes.max(initial=0) + 1))
+    order = np.argsort(narrow, kind="stable")[np.count_nonzero(codes < 0) :]
+    starts = np.flatnonzero(np.diff(codes[order], prepend=-1, append=-1))
+    return order, starts if len(order) else np.zeros(1, np.intp)
+
+
+def cells_by_code(codes: np.ndarray) -> list[np.ndarray]:
+    """Return the cells of each code in use, in order of code."""
+    order, starts = sort_by_code(codes)
+    return np.split(order, starts[1:])[:-1]
+
+
+def squared_norms(rows: np.ndarray) -> np.ndarray:
+    """Return each row's squared length."""
+    return np.einsum("ij,ij->i", rows, rows)
+
+
+def unit_rows(points: np.ndarray) -> np.ndarray:
+    """Return the rows in float64, scaled to length 1."""
+    units = points.astype(np.float64)
+    units /= np.sqrt(squared_norms(units))[:, None]
+    return units
+
+
+def unit_scale(points: np.ndarray) -> float:
+    """Return the power of two that brings the largest coordinate near 1, so that squares fit single precision."""
+    return float(np.ldexp(1.0, -np.frexp(max(float(points.max()), -float(points.min())))[1]))
+
+
+def take_scaled(points: np.ndarray, cells: np.ndarray, scale: float) -> np.ndarray:
+    """Return `points[cells] * scale` in float64, without a second copy of that size."""
+    taken = np.empty((len(cells), points.shape[1]))
+    for span in spans(0, len(cells), _ROWS_AT_ONCE):
+        np.multiply(points.take(cells[span], axis=0), scale, out=taken[span], dtype=np.float64)
+    return taken
+
+
+def exact_mean(rows: np.ndarray) -> np.ndarray:
+    """Return the mean row. Identical rows give that very row, where a plain mean would round."""
+    return rows[0] + np.full(len(rows), 1 / len(rows)) @ (rows - rows[0])

@@ -1,0 +1,90 @@
+"""Batches and labels, of any type, as integer codes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from sc_metrics._inputs.keys import check_key
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+MAX_GROUPS = 20_000
+
+# What `astype(str)` and text files make of a missing value. "NA" and "None" can be real names, so they stay.
+_MISSING_AS_TEXT = ("", "nan", "<NA>")
+
+
+@dataclass(frozen=True)
+class Groups:
+    """A code per cell, -1 where the value is missing, and the name of each code. Every name is in use."""
+
+    key: str
+    codes: np.ndarray
+    names: pd.Index
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """Whether each cell has a value."""
+        return self.codes >= 0
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """The number of cells with each name."""
+        return np.bincount(self.codes[self.known], minlength=len(self.names))
+
+    def take(self, cells: np.ndarray) -> "Groups":
+        """Return the groups of some cells, given as a mask or as positions, without the names that they lack."""
+        codes = self.codes[cells]
+        used = np.bincount(codes + 1, minlength=len(self.names) + 1)[1:] > 0
+        renumbered = np.append(np.cumsum(used) - 1, -1)
+        return Groups(self.key, renumbered[codes], self.names[used])
+
+
+def encode_groups(values: Any, key: str, n_cells: int | None = None) -> Groups:
+    """Code a value per cell, in sorted or category order. Numbers are names too, never quantities."""
+    if not isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        # A list goes through pandas, since NumPy would turn a NaN among strings into text.
+        values = pd.Series(values) if isinstance(values, list | tuple) else np.asarray(values)
+    if values.ndim != 1:
+        raise ValueError(f"{key!r} must hold one value per cell, but has shape {values.shape}.")
+    if n_cells is not None and len(values) != n_cells:
+        raise ValueError(f"{key!r} has {len(values):,} values for {n_cells:,} cells.")
+    codes, uniques = pd.factorize(values, sort=True)
+    names = pd.Index(list(uniques), name=key, tupleize_cols=False)
+    blank = np.array([isinstance(name, str) and name.strip() in _MISSING_AS_TEXT for name in names.tolist()])
+    if blank.any():
+        return Groups(key, np.where(blank[codes], -1, codes), names).take(np.arange(len(codes)))
+    return Groups(key, codes, names)
+
+
+def as_groups(values: Any, key: str, n_cells: int | None = None) -> Groups:
+    """Code batches or labels, and refuse values that identify cells instead of grouping them."""
+    groups = encode_groups(values, key, n_cells)
+    n_groups, n_known = len(groups.names), int(groups.known.sum())
+    if not n_known:
+        raise ValueError(f"No cell has a value in {key!r}.")
+    if n_groups == n_known > 1 or n_groups > max(100, n_known / 2):
+        raise ValueError(
+            f"{key!r} has {n_groups:,} different values among {n_known:,} cells, so it looks like barcodes or a "
+            "measurement. Give a column of batches or cell types."
+        )
+    if n_groups > MAX_GROUPS:
+        raise ValueError(f"{key!r} has {n_groups:,} different values; the limit is {MAX_GROUPS:,}.")
+    return groups
+
+
+def read_column(adata: "AnnData", key: str) -> Any:
+    """Return the values of a column of `obs`, in memory."""
+    check_key(key, adata.obs.columns, "obs")
+    column = adata.obs[key]
+    # A lazily read AnnData hands out xarray objects.
+    return column if isinstance(column, pd.Series | pd.DataFrame) else column.to_series()
+
+
+def read_groups(adata: "AnnData", key: str) -> Groups:
+    """Return the batches or labels in a column of `obs`."""
+    return as_groups(read_column(adata, key), key)
