@@ -3,11 +3,17 @@
 import numpy as np
 from scipy import sparse
 
+# Counting into a dense table is far quicker than sorting, while that table is not much larger than the data.
+_DENSE_ENTRIES_PER_CELL = 4
+
 
 def contingency(labels: np.ndarray, clusters: np.ndarray) -> sparse.coo_array:
     """Count the cells of each label (row) in each cluster (column), both given as codes from 0."""
-    table = sparse.csr_array((np.ones(len(labels)), (labels, clusters)))
-    return table.tocoo()
+    shape = int(labels.max()) + 1, int(clusters.max()) + 1
+    if shape[0] * shape[1] > _DENSE_ENTRIES_PER_CELL * len(labels):
+        return sparse.csr_array((np.ones(len(labels)), (labels, clusters)), shape).tocoo()
+    counts = np.bincount(labels.astype(np.intp) * shape[1] + clusters, minlength=shape[0] * shape[1])
+    return sparse.coo_array(counts.reshape(shape), dtype=float)
 
 
 def adjusted_rand(table: sparse.coo_array, n_cells: float | None = None) -> float:

@@ -2,10 +2,6 @@
 
 import numpy as np
 
-from sc_metrics._runtime.tasks import spans
-
-_ROWS_AT_ONCE = 8192
-
 
 def sort_by_code(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the cells in order of code, without those coded -1, and where each code's run starts and the last ends."""
@@ -37,14 +33,6 @@ def unit_rows(points: np.ndarray) -> np.ndarray:
 def unit_scale(points: np.ndarray) -> float:
     """Return the power of two that brings the largest coordinate near 1, so that squares fit single precision."""
     return float(np.ldexp(1.0, -np.frexp(max(float(points.max()), -float(points.min())))[1]))
-
-
-def take_scaled(points: np.ndarray, cells: np.ndarray, scale: float) -> np.ndarray:
-    """Return `points[cells] * scale` in float64, without a second copy of that size."""
-    taken = np.empty((len(cells), points.shape[1]))
-    for span in spans(0, len(cells), _ROWS_AT_ONCE):
-        np.multiply(points.take(cells[span], axis=0), scale, out=taken[span], dtype=np.float64)
-    return taken
 
 
 def exact_mean(rows: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ MAX_GROUPS = 20_000
 _MISSING_AS_TEXT = ("", "nan", "<NA>")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Groups:
     """A code per cell, -1 where the value is missing, and the name of each code. Every name is in use."""
 

@@ -5,15 +5,9 @@ from difflib import get_close_matches
 from numbers import Integral
 from typing import Any
 
+from sc_metrics._inputs.errors import MissingKeyError
+
 _SUGGESTIONS = 5
-
-
-class MissingKeyError(KeyError, ValueError):
-    """A named column, embedding or graph is not in the data."""
-
-    def __str__(self) -> str:
-        # KeyError would print the sentence as a quoted string.
-        return str(self.args[0])
 
 
 def check_key(key: Any, available: Iterable[Any], place: str) -> None:

@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -10,24 +11,30 @@ T = TypeVar("T")
 _QUIET_SECONDS = 1.5
 
 
+@dataclass(frozen=True)
 class Progress:
-    """Shows a bar for each stage of a job, once the job has run for a moment.
+    """Shows a bar for each stage of a job from the time `shown_from`, or never if that is None."""
 
-    With `enabled=None` bars appear in terminals and notebooks, and never in logs.
-    """
+    shown_from: float | None = None
+    subject: str = ""
 
-    def __init__(self, enabled: bool | None = None) -> None:
+    @classmethod
+    def start(cls, enabled: bool | None = None) -> "Progress":
+        """Begin a job. By default bars appear after a moment in terminals and notebooks, and never in logs."""
+        if enabled is not None:
+            return cls(time.monotonic() if enabled else None)
         watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-        self._enabled = watched if enabled is None else enabled
-        self._first_shown = time.monotonic() + (0 if enabled else _QUIET_SECONDS)
-        self.subject = ""
+        return cls(time.monotonic() + _QUIET_SECONDS if watched else None)
+
+    def about(self, subject: str) -> "Progress":
+        """Return the same job's progress, with bars that name `subject`."""
+        return replace(self, subject=f"{subject}: ")
 
     def track(self, results: Iterable[T], total: int, stage: str) -> Iterator[T]:
-        """Yield `results`, advancing a bar named after the current subject and `stage`."""
-        if not self._enabled:
+        """Yield `results`, advancing a bar."""
+        if self.shown_from is None:
             return iter(results)
         from tqdm import tqdm
 
-        delay = max(0.0, self._first_shown - time.monotonic())
-        title = f"{self.subject}: {stage}" if self.subject else stage
-        return iter(tqdm(results, total=total, desc=title, delay=delay, leave=False, unit="task"))
+        delay = max(0.0, self.shown_from - time.monotonic())
+        return iter(tqdm(results, total=total, desc=self.subject + stage, delay=delay, leave=False, unit="task"))

@@ -34,7 +34,7 @@ class Runner:
 
     n_threads: int = 1
     client: "Client | None" = None
-    progress: Progress = field(default_factory=lambda: Progress(enabled=False))
+    progress: Progress = field(default_factory=Progress)
 
     def map(
         self, function: Callable[[Shared, Item], Result], shared: Shared, items: Sequence[Item], stage: str
@@ -62,7 +62,7 @@ def open_runner(
 ) -> Iterator[Runner]:
     """Provide the runner for one public call. `n_jobs` of None or -1 means every core the process may use."""
     with single_threaded_blas():
-        yield Runner(_thread_count(n_jobs), client, Progress(progress))
+        yield Runner(_thread_count(n_jobs), client, Progress.start(progress))
 
 
 def stop_if_abandoned() -> None:

@@ -1,0 +1,1 @@
+"""Leiden clustering by modularity (Traag, Waltman and van Eck 2019)."""

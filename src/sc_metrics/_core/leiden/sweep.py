@@ -1,0 +1,102 @@
+"""Leiden at several resolutions.
+
+Which few cells form a piece hardly depends on the resolution, so the two lowest levels are built once for all
+resolutions. Each resolution clusters that small graph, then ends with a whole iteration on the cells themselves,
+which can move any cell and split any piece.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from sc_metrics._core.leiden.level import Level, Node, first_level, merge_pieces
+from sc_metrics._core.leiden.phases import move_nodes, refine
+from sc_metrics._runtime.tasks import Runner, stop_if_abandoned
+
+_SHARED_LEVELS = 2
+_SHARED_RESOLUTION = 4.0
+_COARSE_ITERATIONS = 2
+# A small graph has few pieces to rearrange, so more is left for its cells to settle, and that costs little.
+_SMALL_GRAPH = 5000
+_SMALL_GRAPH_ITERATIONS = 3
+
+
+@dataclass(frozen=True)
+class _Start:
+    """The cells' graph, renumbered so that neighbours lie close in memory, and the coarse graph over it."""
+
+    cells: Level
+    node_of_cell: np.ndarray
+    coarse: Level
+    piece_of_node: np.ndarray
+    coarse_clusters: np.ndarray
+    seed: int
+
+
+def leiden_clusters(
+    graph: sparse.csr_array, resolutions: Sequence[float], seed: int, runner: Runner
+) -> Iterator[np.ndarray]:
+    """Yield each cell's cluster at each resolution. A result does not depend on the other resolutions asked for."""
+    (start,) = runner.local().map(_prepare, seed, [graph], "Leiden")
+    return runner.map(_cluster, start, resolutions, "Leiden")
+
+
+def _prepare(seed: int, graph: sparse.csr_array) -> _Start:
+    rng = np.random.default_rng([seed, 0])
+    cells = coarse = first_level(graph)
+    penalty = _SHARED_RESOLUTION / cells.strengths.sum()
+    clusters, piece_of_cell = np.arange(graph.shape[0], dtype=Node), np.arange(graph.shape[0], dtype=Node)
+    for _ in range(_SHARED_LEVELS):
+        coarse, clusters, pieces = _climb(coarse, clusters, penalty, rng)
+        piece_of_cell = pieces.take(piece_of_cell)
+    order = np.lexsort((piece_of_cell, clusters[piece_of_cell]))
+    node_of_cell = np.empty(len(order), Node)
+    node_of_cell[order] = np.arange(len(order))
+    return _Start(merge_pieces(cells, node_of_cell), node_of_cell, coarse, piece_of_cell[order], clusters, seed)
+
+
+def _cluster(start: _Start, resolution: float) -> np.ndarray:
+    rng = np.random.default_rng([start.seed, 1])
+    penalty = resolution / start.cells.strengths.sum()
+    clusters = start.coarse_clusters.copy()
+    for _ in range(_COARSE_ITERATIONS):
+        clusters = _iterate(start.coarse, clusters, penalty, rng)
+    clusters = _iterate(start.cells, clusters.take(start.piece_of_node), penalty, None)
+    for _ in range(_SMALL_GRAPH_ITERATIONS - 1 if len(clusters) < _SMALL_GRAPH else 0):
+        clusters = _iterate(start.cells, clusters, penalty, rng)
+    return clusters.take(start.node_of_cell).astype(np.int32)
+
+
+def _iterate(level: Level, clusters: np.ndarray, penalty: float, rng: np.random.Generator | None) -> np.ndarray:
+    """Climb until nothing merges. The top level's nodes are the clusters, each connected as every piece is."""
+    climbed = []
+    while True:
+        level, clusters, pieces = _climb(level, clusters, penalty, rng)
+        if len(clusters) == len(pieces):
+            break
+        climbed.append(pieces)
+    for below in reversed(climbed):
+        pieces = pieces.take(below)
+    return pieces
+
+
+def _climb(
+    level: Level, clusters: np.ndarray, penalty: float, rng: np.random.Generator | None
+) -> tuple[Level, np.ndarray, np.ndarray]:
+    """Return the next level, its nodes' clusters, and this level's pieces. Without `rng`, nodes go in memory order."""
+    stop_if_abandoned()
+    order = np.arange(len(clusters), dtype=Node)
+    if rng is not None:
+        rng.shuffle(order)
+    move_nodes(level, clusters, penalty, order)
+    pieces = _without_gaps(refine(level, clusters, penalty, order))
+    merged = merge_pieces(level, pieces)
+    merged_clusters = np.empty(len(merged.strengths), Node)
+    merged_clusters[pieces] = _without_gaps(clusters)
+    return merged, merged_clusters, pieces
+
+
+def _without_gaps(codes: np.ndarray) -> np.ndarray:
+    return np.cumsum(np.bincount(codes) > 0, dtype=Node).take(codes) - Node(1)

@@ -1,0 +1,1 @@
+"""Nearest neighbours: the one neighbour type, and the searches that fill it."""

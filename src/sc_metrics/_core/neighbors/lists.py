@@ -1,0 +1,33 @@
+"""The one neighbour type."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Neighbors(NamedTuple):
+    """Each cell's nearest other cells, nearest first. A cell is never in its own list.
+
+    Both arrays are cells x neighbours, int32 and float64. A short list ends in indices of -1 at infinite distance.
+    """
+
+    indices: np.ndarray
+    distances: np.ndarray
+
+    @classmethod
+    def empty(cls, n_cells: int, n_neighbors: int) -> "Neighbors":
+        """Return lists with no neighbour in them yet."""
+        return cls(np.full((n_cells, n_neighbors), -1, np.int32), np.full((n_cells, n_neighbors), np.inf))
+
+    @classmethod
+    def without_self(cls, indices: np.ndarray, distances: np.ndarray, n_neighbors: int) -> "Neighbors":
+        """Sort lists from another search, drop the cell itself and any padding, and keep at most `n_neighbors`."""
+        absent = (indices == np.arange(len(indices))[:, None]) | (indices < 0)
+        distances = np.where(absent, np.inf, distances.astype(np.float64))
+        order = np.argsort(distances, axis=1, kind="stable")[:, :n_neighbors]
+        indices = np.where(absent, -1, indices).astype(np.int32)
+        return cls(np.take_along_axis(indices, order, axis=1), np.take_along_axis(distances, order, axis=1))
+
+    def nearest(self, n_neighbors: int) -> "Neighbors":
+        """Return a copy of the first `n_neighbors` of each list."""
+        return Neighbors(self.indices[:, :n_neighbors].copy(), self.distances[:, :n_neighbors].copy())

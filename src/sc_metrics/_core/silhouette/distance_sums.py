@@ -1,0 +1,90 @@
+"""Kernels that add up Euclidean distances tile by tile, while each tile is in cache."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sc_metrics._core.tiles import QUERIES_PER_TILE, pack_queries, squared_distance
+from sc_metrics._runtime.jit import kernel, vector_kernel
+
+MEMBERS_PER_TILE = 512
+
+# A squared distance under this share of the query's squared length has lost its digits in the product.
+_TOO_CLOSE = np.float32(2**-12)
+
+
+class Members(NamedTuple):
+    """Cells in layout order: in double precision, and packed around their group's mean."""
+
+    points: np.ndarray
+    packed: np.ndarray
+
+
+def add_distances(
+    members: Members,
+    span: slice,
+    mean: np.ndarray,
+    queries: np.ndarray,
+    query_groups: np.ndarray,
+    member_sums: np.ndarray,
+) -> np.ndarray:
+    """Return each query's summed distance to the members in `span`, which are all of one group.
+
+    Each distance serves both of its ends: it is also added to `member_sums[member, query's group]`.
+    """
+    query_sums = np.zeros(len(queries))
+    scratch = np.empty((QUERIES_PER_TILE, len(mean) + 2), np.float32), np.zeros(MEMBERS_PER_TILE, np.float32)
+    for first in range(span.start, span.stop, MEMBERS_PER_TILE):
+        tile = members.packed[first : min(first + MEMBERS_PER_TILE, span.stop)]
+        tile_sums = member_sums[first - span.start :]
+        _add_tile(members.points, tile, first, mean, queries, query_groups, query_sums, tile_sums, *scratch)
+    return query_sums
+
+
+@kernel
+def _add_tile(
+    points: np.ndarray,
+    tile: np.ndarray,
+    first_member: int,
+    mean: np.ndarray,
+    queries: np.ndarray,
+    query_groups: np.ndarray,
+    query_sums: np.ndarray,
+    member_sums: np.ndarray,
+    packed: np.ndarray,
+    columns: np.ndarray,
+) -> None:
+    for first in range(0, len(queries), QUERIES_PER_TILE):
+        some = queries[first : first + QUERIES_PER_TILE]
+        pack_queries(points, some, mean, packed)
+        squares = np.dot(packed[: len(some)], tile.T)
+        for row in range(len(some)):
+            too_close = _TOO_CLOSE * packed[row, len(mean)]
+            total, any_close = _add_roots(squares, row, too_close, columns)
+            if any_close:
+                for member in range(len(tile)):
+                    if squares[row, member] < too_close:
+                        distance = np.sqrt(squared_distance(points, some[row], first_member + member))
+                        columns[member] += distance
+                        total += distance
+            query_sums[first + row] += total
+            # Columns add up in single precision, which is twice as fast, but only over one tile.
+            group = query_groups[first + row]
+            if row == len(some) - 1 or query_groups[first + row + 1] != group:
+                for member in range(len(tile)):
+                    member_sums[member, group] += columns[member]
+                    columns[member] = 0
+
+
+@vector_kernel
+def _add_roots(squares: np.ndarray, row: int, too_close: np.float32, columns: np.ndarray) -> tuple[np.float64, bool]:
+    """Add a row's distances to `columns`. Return their total, and whether any pair was too close to be added."""
+    total = np.float32(0)
+    any_close = False
+    for member in range(squares.shape[1]):
+        close = squares[row, member] < too_close
+        distance = np.sqrt(np.float32(0) if close else squares[row, member])
+        columns[member] += distance
+        total += distance
+        any_close |= close
+    return np.float64(total), any_close

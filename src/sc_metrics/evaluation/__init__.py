@@ -1,0 +1,1 @@
+"""Many metrics on many embeddings, and what to make of the results."""

@@ -1,0 +1,163 @@
+"""The neighbour searches, graphs and clusterings of one embedding, each made once within a call."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+
+from sc_metrics._core.connectivities import connectivities
+from sc_metrics._core.leiden.sweep import leiden_clusters
+from sc_metrics._core.lisi import inverse_simpson
+from sc_metrics._core.neighbors.lists import Neighbors
+from sc_metrics._core.neighbors.paths import map_path_neighbors
+from sc_metrics._core.neighbors.search import Search, SearchMetric, map_neighbors, nearest_neighbors
+from sc_metrics._inputs.errors import UndefinedMetricError
+from sc_metrics._inputs.groups import Groups
+from sc_metrics._runtime.tasks import Runner
+
+# scanpy's default, which counts the cell itself.
+GRAPH_NEIGHBORS = 15
+# Stands in for the LISI, which is never under 1, of a cell whose paths reach too few others.
+SHORT = 0.0
+
+
+@dataclass(frozen=True)
+class Reach:
+    """A LISI neighbourhood: how distance is measured, how many other cells it has, and their effective number."""
+
+    distance: Literal["embedding", "graph"]
+    n_neighbors: int
+    perplexity: float
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What later metrics will ask for, so that the first search can serve them too.
+
+    That is the LISI of `columns`, the LISI within `labels`, and lists of `n_neighbors` other cells.
+    """
+
+    columns: tuple[Groups, ...] = ()
+    labels: Groups | None = None
+    n_neighbors: int = 0
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """From one pass over the neighbour lists: LISI by column, and which cells have only their own label around."""
+
+    lisi: dict[Groups, np.ndarray]
+    pure: np.ndarray
+
+
+@dataclass
+class Neighborhoods:
+    """Searches among `cells`, the positions of some cells of the data. Results are in the order of `cells`.
+
+    `source` is those cells' coordinates, or their graph if that is all there is. `queries` limits LISI to a sample.
+    """
+
+    source: np.ndarray | sparse.csr_array
+    cells: np.ndarray
+    runner: Runner
+    metric: SearchMetric = "euclidean"
+    approximate: bool = False
+    expected: Expected = field(default_factory=Expected)
+    queries: np.ndarray | None = None
+    _lists: Neighbors | None = None
+    _graphs: dict[int, sparse.csr_array] = field(default_factory=dict)
+    _clusters: dict[tuple[int, int, float], np.ndarray] = field(default_factory=dict)
+    _surveys: dict[tuple[Reach, Groups | None], _Survey] = field(default_factory=dict)
+
+    def lists(self, n_neighbors: int) -> Neighbors:
+        """Return each cell's `n_neighbors` nearest other cells, or all others if there are fewer."""
+        if self._lists is None or self._lists.indices.shape[1] < min(n_neighbors, len(self.cells) - 1):
+            search = self._search(max(n_neighbors, self.expected.n_neighbors))
+            self._lists = nearest_neighbors(self._points(), search, self.runner)
+        return self._lists if self._lists.indices.shape[1] == n_neighbors else self._lists.nearest(n_neighbors)
+
+    def graph(self, n_neighbors: int = GRAPH_NEIGHBORS) -> sparse.csr_array:
+        """Return scanpy's connectivities, or the given graph if there are no coordinates."""
+        if not isinstance(self.source, np.ndarray):
+            return self.source
+        if n_neighbors not in self._graphs:
+            self._graphs[n_neighbors] = connectivities(self.lists(n_neighbors - 1), self.runner)
+        return self._graphs[n_neighbors]
+
+    def clusterings(
+        self, resolutions: Sequence[float], seed: int, n_neighbors: int = GRAPH_NEIGHBORS
+    ) -> list[np.ndarray]:
+        """Return each cell's Leiden cluster at each resolution."""
+        graph = self.graph(n_neighbors)
+        if not graph.nnz:
+            raise UndefinedMetricError("The graph has no edges, so it cannot be clustered.")
+        if new := [value for value in resolutions if (n_neighbors, seed, value) not in self._clusters]:
+            for value, clusters in zip(new, leiden_clusters(graph, new, seed, self.runner), strict=True):
+                self._clusters[n_neighbors, seed, value] = clusters
+        return [self._clusters[n_neighbors, seed, value] for value in resolutions]
+
+    def lisi(self, groups: Groups, reach: Reach, within: Groups | None = None) -> np.ndarray:
+        """Return each cell's LISI of `groups`, among all cells or among those that share its group in `within`.
+
+        It is NaN for a cell with no neighbour, and `SHORT` for one whose paths reach too few.
+        """
+        if (reach, within) not in self._surveys or groups not in self._surveys[reach, within].lisi:
+            others = [column for column in self.expected.columns if column not in (groups, within)]
+            columns = [groups, *(column for column in others if column.known[self.cells].all())]
+            self._surveys[reach, within] = self._survey(columns, reach, within)
+        return self._surveys[reach, within].lisi[groups]
+
+    def _survey(self, columns: list[Groups], reach: Reach, within: Groups | None) -> _Survey:
+        n_cells = len(self.cells)
+        lisi, pure = np.full((len(columns), n_cells), np.nan), np.zeros(n_cells, bool)
+        queries = np.ones(n_cells, bool) if self.queries is None else self.queries.copy()
+        whole = self._surveys.get((reach, None))
+        if whole and within is self.expected.labels and set(columns) <= set(whole.lisi):
+            # A cell whose neighbours all share its label has the same neighbours within that label.
+            lisi[:, whole.pure] = [whole.lisi[column][whole.pure] for column in columns]
+            queries &= ~whole.pure
+        plain = within is None and reach.distance == "embedding"
+        labels = self.expected.labels if plain else None
+        n_kept = min(self.expected.n_neighbors, reach.n_neighbors, n_cells - 1) if plain and queries.all() else 0
+        kept = Neighbors.empty(n_cells, n_kept)
+        codes = np.stack([column.codes[self.cells] for column in columns], axis=1, dtype=np.int32)
+        summarize = partial(_summarize, reach, codes, None if labels is None else labels.codes[self.cells], n_kept)
+        parts = None if within is None else within.codes[self.cells]
+        if reach.distance == "graph":
+            graph = self.graph()
+            found = map_path_neighbors(summarize, graph, reach.n_neighbors, self.runner, parts=parts, queries=queries)
+        else:
+            search = self._search(reach.n_neighbors)
+            found = map_neighbors(summarize, self._points(), search, self.runner, parts=parts, queries=queries)
+        for cells, (values, is_pure, nearest) in found:
+            lisi[:, cells], pure[cells] = values.T, is_pure
+            kept.indices[cells], kept.distances[cells] = nearest
+        if n_kept and self._lists is None:
+            self._lists = kept
+        return _Survey(dict(zip(columns, lisi, strict=True)), pure)
+
+    def _search(self, n_neighbors: int) -> Search:
+        return Search(n_neighbors, self.metric, self.approximate)
+
+    def _points(self) -> np.ndarray:
+        if not isinstance(self.source, np.ndarray):
+            raise UndefinedMetricError("A graph has no coordinates, and this metric needs them.")
+        return self.source
+
+
+def _summarize(
+    reach: Reach, codes: np.ndarray, labels: np.ndarray | None, n_kept: int, cells: np.ndarray, neighbors: Neighbors
+) -> tuple[np.ndarray, np.ndarray, Neighbors]:
+    length, perplexity = neighbors.indices.shape[1], reach.perplexity
+    if length < reach.n_neighbors:  # too few cells: the perplexity shrinks with the neighbourhood
+        perplexity = max(1, (length + 1) * perplexity // (reach.n_neighbors + 1))
+    lisi = inverse_simpson(neighbors, perplexity, codes)
+    if reach.distance == "graph":
+        lisi[(neighbors.indices[:, 0] >= 0) & (neighbors.indices[:, -1] < 0)] = SHORT
+    pure = np.zeros(len(cells), bool)
+    if labels is not None:
+        pure = (labels.take(neighbors.indices) == labels[cells, None]).all(axis=1)
+    return lisi, pure, neighbors.nearest(n_kept)
