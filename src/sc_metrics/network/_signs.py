@@ -6,7 +6,7 @@ from scipy import sparse
 
 _DOMINANT_SHARE = 0.75
 _NEARLY_AS_GOOD = 0.1
-_CLEAR_OF_NOISE = 1.05
+_NOISE_DEVIATIONS = 2.1  # 2 by the semicircle law, and a margin for chance
 
 
 def warning_signs(
@@ -23,7 +23,7 @@ def warning_signs(
         )
     if rivals := _rivals(scores, k):
         signs["flat_curve"] = f"K = {', '.join(map(str, rivals))} scored within {_NEARLY_AS_GOOD:.0%} of the best."
-    if eigenvalues[k - 1] < min(_CLEAR_OF_NOISE * _noise_level(graph, eigenvalues[:k]), 1):
+    if eigenvalues[k - 1] < min(_noise_level(graph, eigenvalues[:k]), 1):
         signs["weak_separation"] = (
             f"Random edges would separate {k} clusters about as well. There may be fewer, or none."
         )
@@ -50,10 +50,12 @@ def _rivals(scores: pd.Series, k: int) -> list[int]:
 def _noise_level(graph: sparse.csr_array, explained: np.ndarray) -> float:
     """Return the largest eigenvalue to expect, were the normalised weights noise apart from the `explained` part.
 
-    By Wigner's semicircle law that is twice the root mean square of the other eigenvalues, and the squares of all
-    eigenvalues sum to those of the matrix's entries.
+    By Wigner's semicircle law that lies two standard deviations above the mean of the other eigenvalues. All the
+    eigenvalues sum to 0, as the diagonal does, and their squares sum to those of the matrix's entries.
     """
     strengths, degrees = graph.sum(axis=1), np.diff(graph.indptr)
     squares = np.einsum("i,i", graph.data / strengths[graph.indices], graph.data / np.repeat(strengths, degrees))
-    unexplained = max(squares - np.square(explained).sum(), 0)
-    return 2 * np.sqrt(unexplained / np.count_nonzero(degrees))
+    n_others = np.count_nonzero(degrees) - len(explained)
+    mean = -explained.sum() / n_others
+    variance = (squares - np.square(explained).sum()) / n_others - mean**2
+    return mean + _NOISE_DEVIATIONS * np.sqrt(max(variance, 0))
