@@ -5,6 +5,7 @@ import pytest
 from scipy import sparse
 from sklearn.metrics import silhouette_samples
 
+from sc_metrics import LeftOutWarning
 from sc_metrics.network import silhouette, stochastic_block_model
 
 
@@ -75,7 +76,7 @@ def test_reads_an_anndatas_graph_and_column(weights, labels):
 
 
 def test_unlabelled_nodes_are_left_out(weights, labels):
-    with pytest.warns(UserWarning, match="Left out 2 nodes"):
+    with pytest.warns(LeftOutWarning, match="Left out 2 nodes"):
         widths = silhouette(weights, [None, np.nan, *labels[2:]], per="node")
     np.testing.assert_allclose(widths, [np.nan, np.nan, *dense_widths(weights[2:, 2:], labels[2:])], atol=1e-10)
 

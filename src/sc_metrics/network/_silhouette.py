@@ -1,6 +1,5 @@
 """The silhouette of a given partition of a network."""
 
-import warnings
 from typing import Any, Literal
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from sc_metrics._core.silhouette.network import network_widths
+from sc_metrics._inputs.errors import warn_left_out
 from sc_metrics._inputs.groups import Groups, encode_groups, read_column
 from sc_metrics._inputs.keys import check_choice
 from sc_metrics.network._weights import read_weights
@@ -56,7 +56,7 @@ def silhouette(
     clusters = _read_clusters(adjacency, labels, len(nodes))
     known = clusters.known
     if not known.all():
-        warnings.warn(f"Left out {(~known).sum():,} nodes with no value in {clusters.key!r}.", stacklevel=2)
+        warn_left_out([f"Left out {(~known).sum():,} nodes with no value in {clusters.key!r}."])
         graph = graph[known][:, known]
     codes = clusters.codes[known]
     widths = network_widths(graph, codes)
