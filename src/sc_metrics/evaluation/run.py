@@ -90,10 +90,11 @@ def evaluate(
     seed, resolutions = as_seed(rng), as_resolutions(resolutions)
     results = {}
     with open_runner(n_jobs, client=client, progress=progress) as runner:
-        for key, source in sources.items():
-            work = Workspace(
+
+        def workspace(key: str, unintegrated: Workspace | None) -> Workspace:
+            return Workspace(
                 key,
-                source,
+                sources[key],
                 batch,
                 label,
                 replace(runner, progress=runner.progress.about(key)),
@@ -102,9 +103,15 @@ def evaluate(
                 resolutions=resolutions,
                 distance=distance,
                 expected=expected,
+                baseline=unintegrated,
+                adata=adata,
                 cautions=cautions,
             )
-            results[key] = {name: replace(score, per_cell=None) for name, score in score_all(work, chosen).items()}
+
+        unintegrated = None if baseline is None else workspace(baseline, None)
+        for key in sources:
+            scores = score_all(workspace(key, unintegrated), chosen)
+            results[key] = {name: replace(score, per_cell=None) for name, score in scores.items()}
     warn_left_out(cautions)
     values = [[scores[metric.name].value for metric in chosen] for scores in results.values()]
     table = pd.DataFrame(values, pd.Index(list(results), name="embedding"), [metric.name for metric in chosen], float)

@@ -33,7 +33,8 @@ class Workspace:
     """The checked inputs of one call on one embedding or graph, and the searches made so far.
 
     Nothing outlives the call, so nothing can go stale. `dataclasses.replace` gives a workspace with other batches
-    that shares the searches. `queries` marks the cells to score when they are a sample of all.
+    that shares the searches. `queries` marks the cells to score when they are a sample of all. `baseline` is the
+    unintegrated embedding's workspace, and `adata` is there for metrics that read other columns.
     """
 
     key: str
@@ -48,6 +49,8 @@ class Workspace:
     distance: Literal["embedding", "graph"] = "embedding"
     expected: "Expected | None" = None
     queries: np.ndarray | None = None
+    baseline: "Workspace | None" = None
+    adata: "AnnData | None" = None
     cautions: list[str] = field(default_factory=list)
     _searches: dict[bytes, "Neighborhoods"] = field(default_factory=dict)
 
