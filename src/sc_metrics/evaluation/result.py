@@ -1,16 +1,20 @@
 """The result of `evaluate`."""
 
+import os
 from dataclasses import dataclass, field
+from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from sc_metrics.evaluation.ranking import gap_closed, rank
 from sc_metrics.evaluation.table import SUMMARIES
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """Scores of several embeddings.
+    """Scores of several embeddings, with what is needed to choose among them.
 
     Attributes
     ----------
@@ -18,17 +22,84 @@ class Evaluation:
         Floats, with a row per embedding and a column per metric, then ``batch_removal``, ``bio_conservation`` and
         ``total``. Higher is better. A summary that lacks one of its parts is NaN.
     notes
-        What was left out or undefined, and why.
+        The findings, then what was left out or undefined, and why.
     baseline
         The row that holds the unintegrated embedding, if one was named.
+    findings
+        Plain sentences on overcorrection and on nested batch effects. They also lead ``notes``.
+    ceilings
+        What perfect mixing would score. It has the rows of ``scores``, and a column for each metric of batch mixing
+        and for ``batch_removal``. None if no such metric was run.
+    intervals
+        95% intervals, after ``uncertainty=True`` or ``sample=``, and else None. A row per embedding and column of
+        ``scores``, with the columns ``embedding``, ``metric``, ``score``, ``standard_error``, ``low`` and ``high``.
+    differences
+        The same for ``embedding`` minus ``other``, for each pair in both orders. Its columns are ``embedding``,
+        ``other``, ``metric``, ``difference``, ``standard_error``, ``low`` and ``high``.
+    sweeps
+        The Leiden sweeps, or None if nothing was clustered. Its columns are ``embedding``, ``resolution``, ``ari``,
+        ``nmi`` and ``n_clusters``.
+    parameters
+        ``batch_key``, ``label_key``, ``n_cells``, ``metrics``, ``distance``, ``resolutions``, ``approximate``,
+        ``ceilings``, ``uncertainty``, ``sample`` and ``rng`` (None unless it was a number), as JSON can hold them.
     """
 
     scores: pd.DataFrame
     notes: list[str] = field(default_factory=list)
     baseline: str | None = None
+    findings: list[str] = field(default_factory=list)
+    ceilings: pd.DataFrame | None = None
+    intervals: pd.DataFrame | None = None
+    differences: pd.DataFrame | None = None
+    sweeps: pd.DataFrame | None = None
+    parameters: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def gap_closed(self) -> pd.DataFrame | None:
+        """The share of the way from the baseline's score to its own ceiling that each embedding has come.
+
+        It is shaped like ``ceilings``: 0 is no better than the baseline and 1 is perfectly mixed. It is NaN where the
+        baseline is already at the ceiling, and None without a baseline or without ceilings.
+        """
+        if self.baseline is None or self.ceilings is None:
+            return None
+        return gap_closed(self.scores, self.ceilings, self.baseline)
+
+    def ranking(self, by: str = "total") -> pd.DataFrame:
+        """Rank the embeddings by a column of ``scores``, best first, and show the ties.
+
+        Two embeddings are tied when the interval for their difference holds 0, or, without intervals, when their
+        scores are equal. The result has a row per embedding and the columns ``score``, ``rank`` (1 plus the number of
+        embeddings that clearly beat it; NaN without a score) and ``tied_with`` (a list of embeddings).
+        """
+        return rank(self.scores, self.intervals, self.differences, by)
+
+    def check(self, *requirements: str) -> Any:
+        """Test requirements such as ``"bras>=0.8"`` or ``"leiden_ari>=baseline-0.05"``."""
+        return resolve_name("sc_metrics.evaluation.requirements:check")(self, requirements)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write everything as ``.json``, or the scores as ``.csv`` or ``.tsv``."""
+        resolve_name("sc_metrics.evaluation.saving:save")(self, path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Evaluation":
+        """Read an evaluation that was saved as JSON."""
+        return resolve_name("sc_metrics.evaluation.saving:load")(path)
+
+    def merge(self, *others: "Evaluation") -> "Evaluation":
+        """Combine runs on the same data into one evaluation."""
+        return resolve_name("sc_metrics.evaluation.saving:merge")([self, *others])
+
+    def _repr_html_(self) -> str:
+        return resolve_name("sc_metrics.evaluation.display:as_html")(self)
 
     def __repr__(self) -> str:
-        table = self.scores.to_string(float_format="{:.3f}".format, index_names=False)
+        shown = self.scores.map("{:.3f}".format)
+        if self.intervals is not None:
+            for row in self.intervals.dropna().itertuples():
+                shown.loc[row.embedding, row.metric] += f" ±{max(row.high - row.score, row.score - row.low):.3f}"
+        table = shown.to_string(index_names=False)
         return "\n".join([table, *([""] if self.notes else []), *(f"- {note}" for note in self.notes)])
 
 
