@@ -85,7 +85,7 @@ def test_values_that_are_not_counts_are_refused(small, value):
 
 
 def test_missing_or_scant_counts_are_refused(small):
-    with pytest.raises(ValueError, match="no layer 'raw'"):
+    with pytest.raises(ValueError, match=r"'raw'.*layers|layers.*'raw'"):
         estimate(small, layer="raw")
     with pytest.raises(ValueError, match="X is empty"):
         estimate(anndata.AnnData(obs=small.obs))

@@ -7,6 +7,7 @@ from anndata import AnnData
 from scipy import optimize, special, stats
 from scipy.sparse import csr_array, issparse
 
+from sc_metrics._inputs.keys import check_key
 from sc_metrics._runtime.tasks import spans
 
 _ENTRIES_PER_CHUNK = 2**22
@@ -78,8 +79,8 @@ def estimate(adata: AnnData, *, layer: str | None = None) -> dict[str, Any]:
 
 
 def _summarise(adata: AnnData, layer: str | None) -> list[_Half]:
-    if layer is not None and layer not in adata.layers:
-        raise ValueError(f"There is no layer {layer!r}. The layers are {[name for name in adata.layers if name]}.")
+    if layer is not None:
+        check_key(layer, filter(None, adata.layers), "adata.layers")  # newer anndata lists X as the layer None
     counts: Any = adata.X if layer is None else adata.layers[layer]
     if counts is None or 0 in adata.shape:
         raise ValueError("adata.X is empty. If the counts are in a layer, name it with layer=.")

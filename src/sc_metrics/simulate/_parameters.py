@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from sc_metrics._inputs.keys import check_choice
+
 Parameters = dict[str, Any]
 Seed = int | np.random.Generator | None
 
@@ -83,14 +85,14 @@ def check_parameters(given: Mapping[str, Any]) -> Parameters:
         **{name: _each(name, given[name], allowed, n_batches, "batch") for name, allowed in _PER_BATCH.items()},
         **{name: _each(name, given[name], allowed, n_groups, "group") for name, allowed in _PER_GROUP.items()},
         **_dropout(given, {"batch": n_batches, "group": n_groups, "cell": int(batch_cells.sum())}),
-        "rng": as_seed(given["rng"]),
+        "rng": storable_seed(given["rng"]),
     }
     if parameters["lib_norm"] and parameters["lib_loc"] <= 0:
         raise ValueError("With lib_norm=True, lib_loc is the mean library size and must be above 0.")
     return parameters
 
 
-def as_seed(rng: Seed) -> int:
+def storable_seed(rng: Seed) -> int:
     """Return a seed that a file can store: `rng` itself if it is one, or else a seed drawn from it."""
     largest = np.iinfo(np.int64).max
     if isinstance(rng, Integral) and 0 <= int(rng) <= largest:
@@ -178,8 +180,7 @@ def _level(name: str, level: Level, n_batches: int) -> dict[str, np.ndarray]:
 def _dropout(given: Mapping[str, Any], sizes: dict[str, int]) -> Parameters:
     kind = given["dropout_type"]
     counts = {"none": 1, "experiment": 1} | sizes
-    if not isinstance(kind, str) or kind not in counts:
-        raise ValueError(f"dropout_type must be one of {', '.join(map(repr, counts))}; got {kind!r}.")
+    check_choice("dropout_type", kind, counts)
     owner = f"unit of dropout_type={kind!r}"
     curves = {name: _each(name, given[name], _FINITE, counts[kind], owner) for name in ("dropout_mid", "dropout_shape")}
     return {"dropout_type": kind, **curves}

@@ -5,8 +5,9 @@ from typing import cast
 import numpy as np
 from anndata import AnnData
 
+from sc_metrics._inputs.keys import check_choice
 from sc_metrics._runtime.blas import single_threaded_blas
-from sc_metrics.simulate._parameters import Level, Seed, as_seed, random_stream
+from sc_metrics.simulate._parameters import Level, Seed, random_stream, storable_seed
 from sc_metrics.simulate._splat import splat
 
 _SITE_EFFECTS = {"strong": 0.06, "intermediate": 0.045, "mild": 0.03, "none": 0.0, "overcorrected": 0.0}
@@ -47,9 +48,8 @@ def scenario(name: str, rng: Seed = 0, *, n_jobs: int | None = None) -> AnnData:
     >>> adata.obsm["X_pca"].shape
     (4000, 50)
     """
-    if name not in SCENARIOS:
-        raise ValueError(f"Unknown scenario {name!r}. Choose from {', '.join(SCENARIOS)}.")
-    seed, strength = as_seed(rng), _SITE_EFFECTS[name]
+    check_choice("The scenario", name, SCENARIOS)
+    seed, strength = storable_seed(rng), _SITE_EFFECTS[name]
     adata = splat(
         n_genes=1000,
         batch_cells=[1000] * 4,
