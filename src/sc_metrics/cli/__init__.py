@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from sc_metrics._inputs.errors import LeftOutWarning
 from sc_metrics._version import __version__
-from sc_metrics.cli import score
+from sc_metrics.cli import demo, score, simulate
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -20,7 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (score,):
+    for command in (demo, score, simulate):
         command.add_parser(subparsers).set_defaults(run=command.run)
     args = parser.parse_args(argv)
     try:
