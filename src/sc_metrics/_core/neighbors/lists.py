@@ -23,10 +23,22 @@ class Neighbors(NamedTuple):
     def without_self(cls, indices: np.ndarray, distances: np.ndarray, n_neighbors: int) -> "Neighbors":
         """Sort lists from another search, drop the cell itself and any padding, and keep at most `n_neighbors`."""
         absent = (indices == np.arange(len(indices))[:, None]) | (indices < 0)
+        return cls.sorted(indices, distances, absent, n_neighbors)
+
+    @classmethod
+    def sorted(cls, indices: np.ndarray, distances: np.ndarray, absent: np.ndarray, n_neighbors: int) -> "Neighbors":
+        """Sort lists, turn the entries in the mask `absent` into padding, and keep at most `n_neighbors`."""
         distances = np.where(absent, np.inf, distances.astype(np.float64))
         order = np.argsort(distances, axis=1, kind="stable")[:, :n_neighbors]
-        indices = np.where(absent, -1, indices).astype(np.int32)
+        indices = np.where(absent, np.int32(-1), indices.astype(np.int32))
         return cls(np.take_along_axis(indices, order, axis=1), np.take_along_axis(distances, order, axis=1))
+
+    def among(self, cells: np.ndarray) -> "Neighbors":
+        """Return the lists of `cells`, renumbered, without the neighbours that are not among them."""
+        renumbered = np.full(len(self.indices) + 1, -1)
+        renumbered[cells] = np.arange(len(cells))
+        indices = renumbered[self.indices[cells]]
+        return self.sorted(indices, self.distances[cells], indices < 0, indices.shape[1])
 
     def nearest(self, n_neighbors: int) -> "Neighbors":
         """Return a copy of the first `n_neighbors` of each list."""
