@@ -16,3 +16,5 @@ from .metrics.diversity import lisi as lisi
 from .metrics.silhouette import batch_asw as batch_asw
 from .metrics.silhouette import bras as bras
 from .metrics.silhouette import label_asw as label_asw
+from ._inputs.tables import embedding_from_table as embedding_from_table
+from ._inputs.tables import labels_from_table as labels_from_table

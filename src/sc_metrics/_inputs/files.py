@@ -1,13 +1,14 @@
 """Reading from .h5ad and .zarr only the columns and embeddings that a job needs."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import anndata
 import h5py
+import numpy as np
 import pandas as pd
 import zarr
 from anndata.io import read_elem
@@ -15,25 +16,65 @@ from anndata.io import read_elem
 from sc_metrics._inputs.embedding import check_embedding_shape
 from sc_metrics._inputs.errors import MissingKeyError
 from sc_metrics._inputs.keys import check_key
+from sc_metrics._inputs.tables import embedding_from_table, labels_from_table, read_cells, table_name
+
+_R_MISSING_INTEGER = np.iinfo(np.int32).min
 
 
-def read_parts(path: Path, columns: Iterable[str], embeds: Iterable[str]) -> anndata.AnnData:
-    """Return an AnnData with just the named columns of `obs` and the named embeddings or graphs."""
-    columns, embeds = list(dict.fromkeys(columns)), list(embeds)
+def read_parts(
+    path: Path, columns: Collection[str], embeds: Mapping[str, str | Path], obs_table: Path | None = None
+) -> anndata.AnnData:
+    """Return an AnnData with the named columns of `obs` and the named embeddings or graphs, and little else.
+
+    `path` is an AnnData store or a table of cells. `embeds` gives each embedding's name its key in the store, or the
+    path of its own table. A column comes from `obs_table` if that has it.
+    """
+    stored = {name: source for name, source in embeds.items() if isinstance(source, str)}
+    if table_name(path) is None:
+        adata, available = _read_store(path, columns, stored)
+    elif stored:
+        raise ValueError(f"{path} is a table of cells, so {', '.join(stored.values())} must be CSV or TSV too.")
+    else:
+        adata = anndata.AnnData(obs=read_cells(path))
+        available = list(adata.obs.columns)
+    if obs_table is not None:
+        for column, values in labels_from_table(adata, obs_table).items():
+            adata.obs[column] = values.array
+            available.append(column)
+    for column in columns:
+        check_key(column, available, f"the columns of {path}" + (f" or {obs_table}" if obs_table else ""))
+    for name, source in embeds.items():
+        if isinstance(source, Path):
+            adata.obsm[name] = embedding_from_table(adata, source)
+    return adata
+
+
+def _read_store(path: Path, columns: Collection[str], embeds: dict[str, str]) -> tuple[anndata.AnnData, list[str]]:
+    """Return the embeddings and those of the columns that the store has, and the names of all its columns."""
     with _open(path) as root:
-        if hasattr(root["obs"], "dtype"):  # before anndata 0.7 tables were single arrays, which only it can decode
-            return anndata.read_h5ad(path, backed="r")
-        adata = anndata.AnnData(obs=_read_columns(root["obs"], columns))
+        obs, read = root["obs"], read_elem
+        if hasattr(obs, "dtype"):  # before anndata 0.7 tables were single arrays, which only it can decode
+            whole = anndata.read_h5ad(path, backed="r")
+            root, read = {"X": whole.X, "obsm": whole.obsm, "obsp": whole.obsp}, lambda element: element[:]
+            adata, available = anndata.AnnData(obs=whole.obs), list(whole.obs.columns)
+        else:
+            available = np.atleast_1d(obs.attrs["column-order"]).tolist()  # R writes a single name as a scalar
+            values = {column: _read_column(obs, column) for column in columns if column in available}
+            adata = anndata.AnnData(obs=pd.DataFrame(values, index=pd.Index(read_elem(obs[obs.attrs["_index"]]))))
         obsm, obsp = root.get("obsm", {}), root.get("obsp", {})
-        for key in embeds:
+        for name, key in embeds.items():
+            if key in list(obsp) and key not in obsm:
+                adata.obsp[name] = read(obsp[key])
+                continue
             if key == "X" and key in root and key not in obsm:
-                adata.obsm[key] = _read_embedding(root[key], key)
-            elif key in obsp and key not in obsm:
-                adata.obsp[key] = read_elem(obsp[key])
+                element = root[key]
             else:
-                check_key(key, obsm, "obsm")
-                adata.obsm[key] = _read_embedding(obsm[key], key)
-        return adata
+                check_key(key, obsm, f"the embeddings (obsm) of {path}")
+                element = obsm[key]
+            if (shape := element.shape if hasattr(element, "shape") else element.attrs.get("shape")) is not None:
+                check_embedding_shape(tuple(shape), key)
+            adata.obsm[name] = read(element)
+        return adata, available
 
 
 @contextmanager
@@ -65,16 +106,11 @@ def _root(path: Path) -> Iterator[Any]:
             yield file
 
 
-def _read_columns(obs: Any, columns: list[str]) -> pd.DataFrame:
-    for column in columns:
-        check_key(column, obs.attrs["column-order"], "obs")
-    if obs.attrs["encoding-version"] == "0.1.0":  # its categories are stored apart from their columns
-        return read_elem(obs)[columns]
-    names = pd.Index(read_elem(obs[obs.attrs["_index"]]))
-    return pd.DataFrame({column: read_elem(obs[column]) for column in columns}, index=names)
-
-
-def _read_embedding(element: Any, key: str) -> Any:
-    if (shape := getattr(element, "shape", element.attrs.get("shape"))) is not None:
-        check_embedding_shape(tuple(shape), key)
-    return read_elem(element)
+def _read_column(obs: Any, column: str) -> Any:
+    values = read_elem(obs[column])
+    # anndata 0.7 and SeuratDisk store categories apart from their codes, and SeuratDisk does not link the two.
+    if (categories := f"__categories/{column}") in obs:
+        return pd.Categorical.from_codes(np.maximum(values, -1), read_elem(obs[categories]))
+    if isinstance(values, np.ndarray) and values.dtype == np.int32:
+        return pd.arrays.IntegerArray(values, mask=values == _R_MISSING_INTEGER)
+    return values

@@ -31,7 +31,9 @@ def run(args: argparse.Namespace) -> int:
 
     with replacing(args.out) if args.out else nullcontext() as draft:
         columns = [key for key in (args.batch, args.label) if key is not None]
-        adata = read_parts(args.file, columns, [*args.embed, *([args.baseline] if args.baseline else [])])
+        adata = read_parts(
+            args.file, columns, {key: key for key in [*args.embed, *([args.baseline] if args.baseline else [])]}
+        )
         result = evaluate(
             adata,
             args.batch,
