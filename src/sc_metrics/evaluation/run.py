@@ -1,21 +1,20 @@
 """Scoring several embeddings with several metrics, sharing the searches."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from numbers import Integral
 from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-import pandas as pd
-
-from sc_metrics._inputs.errors import UndefinedMetricError, warn_left_out
-from sc_metrics._inputs.groups import Groups, read_groups
+from sc_metrics._inputs.errors import warn_left_out
+from sc_metrics._inputs.groups import read_groups
 from sc_metrics._inputs.keys import check_choice
 from sc_metrics._runtime.tasks import open_runner
-from sc_metrics.evaluation.result import Evaluation, with_summaries
-from sc_metrics.evaluation.table import METRICS, Metric, choose_metrics
-from sc_metrics.metrics._neighborhoods import GRAPH_NEIGHBORS, Expected
-from sc_metrics.metrics._score import Score
-from sc_metrics.metrics._workspace import Seed, Workspace, as_seed, missing_cautions, read_source
+from sc_metrics.evaluation.collect import collect
+from sc_metrics.evaluation.draws import permute_batches, stream
+from sc_metrics.evaluation.job import Job, has_ceiling, score_embedding
+from sc_metrics.evaluation.result import Evaluation
+from sc_metrics.evaluation.sampling import LINEAR, SAMPLED, check_sample, draw_sample
+from sc_metrics.evaluation.table import choose_metrics
+from sc_metrics.metrics._workspace import Seed, as_seed, missing_cautions, read_source
 from sc_metrics.metrics.clustering import as_resolutions
 
 if TYPE_CHECKING:
@@ -31,6 +30,9 @@ def evaluate(
     *,
     metrics: Iterable[str] | str | None = None,
     baseline: str | None = None,
+    uncertainty: bool = False,
+    sample: int | None = None,
+    ceilings: bool = True,
     distance: Literal["embedding", "graph"] = "embedding",
     resolutions: Iterable[float] | float | None = None,
     approximate: bool = False,
@@ -56,7 +58,17 @@ def evaluate(
         Names of metric functions. By default ``bras``, ``cilisi``, ``ilisi``, ``batch_asw``, ``leiden_ari``,
         ``leiden_nmi``, ``clisi`` and ``label_asw``.
     baseline
-        The unintegrated embedding, which is scored too.
+        The unintegrated embedding, which is scored too. It lets the result flag overcorrection, and say how much of
+        the gap to the ceiling each embedding has closed.
+    uncertainty
+        Give 95% intervals for the scores and their differences, which cover the sampling of cells and clustering's
+        seed noise. This reruns everything on 12 random halves of the cells, which takes about seven times as long.
+    sample
+        Score only this many cells, stratified by label, against all cells, and give standard errors. It is meant for
+        millions of cells. BRAS stays exact. Metrics that cannot be sampled, such as Leiden's, are NaN unless
+        ``metrics`` names them.
+    ceilings
+        Also score each metric of batch mixing with the batches permuted within each label.
     distance
         How the LISI metrics measure distance; see :func:`lisi`.
     resolutions
@@ -81,41 +93,50 @@ def evaluate(
     ['bras', 'cilisi', 'batch_removal', 'bio_conservation', 'total']
     """
     check_choice("distance", distance, ("embedding", "graph"))
+    check_choice("uncertainty", uncertainty, (False, True))
     chosen = choose_metrics(metrics, labelled=label_key is not None)
     batch = read_groups(adata, batch_key)
     label = None if label_key is None else read_groups(adata, label_key)
+    if sample is not None:
+        check_sample(sample, label)
     # Every input is checked before any is scored, so that a misspelt last key does not cost the whole run.
     sources = {key: read_source(adata, key) for key in _keys(embeds, baseline)}
-    cautions, expected = missing_cautions(batch, label), expect(chosen, batch, label)
-    seed, resolutions = as_seed(rng), as_resolutions(resolutions)
-    results = {}
+    seed, run_all = as_seed(rng), sample is None or metrics is not None
+    permute = ceilings and any(map(has_ceiling, chosen))
+    job = Job(
+        adata,
+        sources,
+        batch,
+        label,
+        metrics=[metric for metric in chosen if run_all or metric.name in (*SAMPLED, *LINEAR)],
+        baseline=baseline,
+        seed=seed,
+        distance=distance,
+        resolutions=as_resolutions(resolutions),
+        approximate=bool(approximate),
+        uncertainty=bool(uncertainty),
+        permuted=permute_batches(batch, label, stream(seed, "permutation")) if permute else None,
+        sample=None if sample is None else draw_sample(sample, batch, label, seed),
+    )
     with open_runner(n_jobs, client=client, progress=progress) as runner:
-
-        def workspace(key: str, unintegrated: Workspace | None) -> Workspace:
-            return Workspace(
-                key,
-                sources[key],
-                batch,
-                label,
-                replace(runner, progress=runner.progress.about(key)),
-                seed=seed,
-                approximate=approximate,
-                resolutions=resolutions,
-                distance=distance,
-                expected=expected,
-                baseline=unintegrated,
-                adata=adata,
-                cautions=cautions,
-            )
-
-        unintegrated = None if baseline is None else workspace(baseline, None)
-        for key in sources:
-            scores = score_all(workspace(key, unintegrated), chosen)
-            results[key] = {name: replace(score, per_cell=None) for name, score in scores.items()}
+        outcomes = {key: score_embedding(job, key, runner) for key in sources}
+    cautions = missing_cautions(batch, label)
+    cautions += dict.fromkeys(caution for outcome in outcomes.values() for caution in outcome.cautions)
     warn_left_out(cautions)
-    values = [[scores[metric.name].value for metric in chosen] for scores in results.values()]
-    table = pd.DataFrame(values, pd.Index(list(results), name="embedding"), [metric.name for metric in chosen], float)
-    return Evaluation(with_summaries(table), [*cautions, *_notes(results)], baseline)
+    parameters = {
+        "batch_key": str(batch_key),
+        "label_key": None if label_key is None else str(label_key),
+        "n_cells": len(batch.codes),
+        "metrics": [metric.name for metric in chosen],
+        "distance": distance,
+        "resolutions": list(job.resolutions),
+        "approximate": job.approximate,
+        "ceilings": bool(ceilings),
+        "uncertainty": job.uncertainty,
+        "sample": None if sample is None else int(sample),
+        "rng": int(rng) if isinstance(rng, Integral) else None,
+    }
+    return collect(job, outcomes, cautions, parameters)
 
 
 def _keys(embeds: Iterable[str] | str, baseline: str | None) -> list[str]:
@@ -123,39 +144,3 @@ def _keys(embeds: Iterable[str] | str, baseline: str | None) -> list[str]:
     if not keys:
         raise ValueError("embeds is empty. Name at least one key of obsm.")
     return keys if baseline is None or baseline in keys else [baseline, *keys]
-
-
-def expect(metrics: list[Metric], batch: Groups | None, label: Groups | None) -> Expected:
-    """Say what the metrics will ask of the neighbour search, so that it is made once."""
-    names, needs = {metric.name for metric in metrics}, {need for metric in metrics for need in metric.needs}
-    columns = [batch if names & {"ilisi", "cilisi"} else None, label if "clisi" in names else None]
-    return Expected(
-        columns=tuple(column for column in columns if column is not None),
-        labels=label if "cilisi" in names else None,
-        n_neighbors=GRAPH_NEIGHBORS - 1 if "clusters" in needs else 0,
-    )
-
-
-def score_all(work: Workspace, metrics: list[Metric]) -> dict[str, Score]:
-    """Score one workspace. An undefined metric is NaN, with the cause as its note."""
-    scores = {}
-    for metric in (metric for metric in METRICS.values() if metric in metrics):
-        try:
-            scores[metric.name] = metric.score(work)
-        except UndefinedMetricError as cause:
-            scores[metric.name] = Score(np.nan, notes=(f"undefined. {cause}".rstrip("."),))
-    return scores
-
-
-def _notes(results: dict[str, dict[str, Score]]) -> list[str]:
-    """Say each thing once, with the metrics that it concerns, and the embeddings unless that is all of them."""
-    keys_by_note: dict[tuple[str, str], list[str]] = {}
-    for key, scores in results.items():
-        for name, score in scores.items():
-            for note in score.notes:
-                keys_by_note.setdefault((note, name), []).append(key)
-    names_by_note: dict[tuple[str, str], list[str]] = {}
-    for (note, name), keys in keys_by_note.items():
-        where = "" if len(keys) == len(results) else f" of {', '.join(map(str, keys))}"
-        names_by_note.setdefault((note, where), []).append(name)
-    return [f"{', '.join(names)}{where}: {note}." for (note, where), names in names_by_note.items()]

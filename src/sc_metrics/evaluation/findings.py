@@ -1,0 +1,78 @@
+"""What the scores mean, in plain sentences."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from sc_metrics._inputs.groups import Groups
+from sc_metrics.evaluation.table import METRICS, SUMMARIES
+
+# Without intervals, a smaller change may be clustering's seed noise.
+_CLEAR_CHANGE = 0.02
+# By this much Batch ASW must exceed BRAS to be hiding anything.
+_HIDDEN = 0.01
+# The search for nesting grows with the square of the batches, so beyond this it is left to `diagnose`.
+_MOST_BATCHES = 1000
+_NAMES_SHOWN = 4
+
+
+def overcorrection(scores: pd.DataFrame, differences: pd.DataFrame | None, baseline: str | None) -> list[str]:
+    """Name the embeddings that mix batches clearly better than the baseline, and keep clearly less of the biology."""
+    removal, biology = _measure(scores, "batch_removal"), _measure(scores, "bio_conservation")
+    if baseline is None or removal is None or biology is None:
+        return []
+
+    def change(key: str, column: str) -> float:
+        """Return the change from the baseline, or 0 if that is within the noise."""
+        shift = scores.loc[key, column] - scores.loc[baseline, column]
+        if differences is not None:
+            row = differences.set_index(["embedding", "other", "metric"]).loc[key, baseline, column]
+            if row["low"] <= 0 <= row["high"]:
+                return 0
+        return shift if abs(shift) >= _CLEAR_CHANGE else 0
+
+    def compare(key: str, column: str) -> str:
+        return f"{column} {scores.loc[key, column]:.3f} against {scores.loc[baseline, column]:.3f}"
+
+    return [
+        f"{key} looks overcorrected: it mixes batches better than the baseline {baseline} ({compare(key, removal)}), "
+        f"but keeps less of the biology ({compare(key, biology)})."
+        for key in scores.index
+        if key != baseline and change(key, removal) > 0 > change(key, biology)
+    ]
+
+
+def _measure(scores: pd.DataFrame, summary: str) -> str | None:
+    """Return the summary or, if that was not computed, one of its parts."""
+    return next((name for name in (summary, *SUMMARIES[summary]) if name in scores and scores[name].count()), None)
+
+
+def hidden_nesting(scores: Mapping[str, float], points: np.ndarray, batch: Groups, label: Groups) -> list[list]:
+    """Return the sets of batches whose gap BRAS sees and Batch ASW does not, if there are any."""
+    hidden = scores.get("batch_asw", np.nan) - scores.get("bras", np.nan) >= _HIDDEN
+    if not hidden or not 2 < len(batch.names) <= _MOST_BATCHES:
+        return []
+    from sc_metrics.evaluation.nesting import batch_distances, name_sets  # SciPy's clustering is slow to import
+
+    return name_sets(batch_distances(points, batch, label).sets(), batch)
+
+
+def nested_effect(key: str, sets: list[list], scores: pd.Series) -> str:
+    """Explain why Batch ASW misleads on an embedding."""
+    asw, bras = (f"{METRICS[name].title} ({scores[name]:.3f})" for name in ("batch_asw", "bras"))
+    return (
+        f"{key} has a nested batch effect: {describe_sets(sets)}. {asw} hides this, because it compares a batch only "
+        f"with its nearest neighbour. Go by {bras}."
+    )
+
+
+def describe_sets(sets: list[list]) -> str:
+    """Say how the batches are nested."""
+    listed = _some([f"({_some([repr(str(name)) for name in names])})" for names in sets])
+    return f"its batches fall into {len(sets)} sets that lie apart, {listed}"
+
+
+def _some(items: Sequence[str]) -> str:
+    rest = len(items) - _NAMES_SHOWN
+    return ", ".join(items if rest < 2 else [*items[:_NAMES_SHOWN], f"and {rest} more"])
