@@ -1,10 +1,19 @@
 """How well a clustering agrees with known labels, from their contingency table."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 
 # Counting into a dense table is far quicker than sorting, while that table is not much larger than the data.
 _DENSE_ENTRIES_PER_CELL = 4
+
+MEANS: dict[str, Callable[[np.ndarray], float]] = {
+    "arithmetic": np.mean,
+    "geometric": lambda pair: np.sqrt(pair.prod()),
+    "min": np.min,
+    "max": np.max,
+}
 
 
 def contingency(labels: np.ndarray, clusters: np.ndarray) -> sparse.coo_array:
@@ -40,10 +49,12 @@ def balanced_adjusted_rand(table: sparse.coo_array) -> float:
     return adjusted_rand(sparse.coo_array((balanced, table.coords), shape=table.shape), n_cells)
 
 
-def normalized_mutual_information(table: sparse.coo_array) -> float:
-    """Return the mutual information over the arithmetic mean of the two entropies."""
-    entropies = _entropy(table.sum(axis=0)) + _entropy(table.sum(axis=1))
-    return float(np.clip(2 - 2 * _entropy(table.data) / entropies, 0, 1)) if entropies else 1.0
+def normalized_mutual_information(table: sparse.coo_array, mean: str = "arithmetic") -> float:
+    """Return the mutual information over one of the `MEANS` of the two entropies."""
+    entropies = np.array([_entropy(table.sum(axis=0)), _entropy(table.sum(axis=1))])
+    if not entropies.all():
+        return float(not entropies.any())
+    return float(np.clip((entropies.sum() - _entropy(table.data)) / MEANS[mean](entropies), 0, 1))
 
 
 def _entropy(counts: np.ndarray) -> float:
