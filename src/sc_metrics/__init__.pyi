@@ -4,6 +4,8 @@ from ._version import __version__ as __version__
 from ._inputs.errors import LeftOutWarning as LeftOutWarning
 from ._inputs.errors import MissingKeyError as MissingKeyError
 from ._inputs.errors import UndefinedMetricError as UndefinedMetricError
+from .evaluation.diagnosis import Diagnosis as Diagnosis
+from .evaluation.diagnosis import diagnose as diagnose
 from .evaluation.result import Evaluation as Evaluation
 from .evaluation.run import evaluate as evaluate
 from .metrics.clustering import leiden_ari as leiden_ari

@@ -14,6 +14,8 @@ _CLEAR_CHANGE = 0.02
 _HIDDEN = 0.01
 # The search for nesting grows with the square of the batches, so beyond this it is left to `diagnose`.
 _MOST_BATCHES = 1000
+# A large group that lies about three quarters of its label's radius from the rest is this severe.
+_BADLY_MIXED = 0.1
 _NAMES_SHOWN = 4
 
 
@@ -71,6 +73,20 @@ def describe_sets(sets: list[list]) -> str:
     """Say how the batches are nested."""
     listed = _some([f"({_some([repr(str(name)) for name in names])})" for names in sets])
     return f"its batches fall into {len(sets)} sets that lie apart, {listed}"
+
+
+def describe_groups(groups: pd.DataFrame) -> str:
+    """Say which rows of a diagnosis are badly mixed."""
+    bad = groups[groups["severity"] >= _BADLY_MIXED]
+    if bad.empty:
+        return f"No single group lies far from the rest of its label: every severity is under {_BADLY_MIXED}."
+    worst = next(bad.itertuples())
+    count = "1 group lies" if len(bad) == 1 else f"{len(bad):,} groups lie"
+    return (
+        f"{count} far from the other batches of the same label. The worst is {str(worst.label)!r} in batch "
+        f"{str(worst.batch)!r}: its {worst.n_cells:,} cells score {worst.mixing:.3f}, where perfect mixing gives "
+        f"{worst.ceiling:.3f}."
+    )
 
 
 def _some(items: Sequence[str]) -> str:

@@ -14,6 +14,8 @@ from sc_metrics._inputs.groups import Groups
 _FEWEST_FOR_RADIUS = 10
 # How many times as far apart sets of batches must lie as the batches within them.
 _SEPARATION = 2.0
+# With enough cells any shift is significant, but one under this many radii is of no consequence.
+_SMALLEST_GAP = 0.1
 _SIGNIFICANCE = 0.001
 
 
@@ -38,7 +40,7 @@ class BatchDistances:
         best_merit, below = (0, 0.0), 0.0
         for step, (first, second, height, _) in enumerate(tree):
             one, other = members[int(first)], members[int(second)]
-            if step and height > _SEPARATION * below and self._apart(one, other):
+            if step and height > max(_SEPARATION * below, _SMALLEST_GAP) and self._apart(one, other):
                 # Two sites say more than one stray batch does, however far that lies.
                 merit = min(2, sum(len(batches) > 1 for batches in members.values())), height - below
                 if merit > best_merit:
@@ -48,8 +50,7 @@ class BatchDistances:
         return sorted(best, key=min)
 
     def _apart(self, one: np.ndarray, other: np.ndarray) -> bool:
-        across = np.ix_(one, other)
-        return 2 * np.count_nonzero(self.significant[across]) > np.count_nonzero(~np.isnan(self.distances[across]))
+        return bool(self.significant[np.ix_(one, other)].mean() > 0.5)
 
 
 def batch_distances(points: np.ndarray, batch: Groups, label: Groups) -> BatchDistances:
