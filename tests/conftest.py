@@ -4,6 +4,8 @@ from pathlib import Path
 import anndata
 import pytest
 
+from sc_metrics._runtime.tasks import open_runner
+
 from helpers import make_adata
 
 
@@ -23,3 +25,9 @@ def bone_marrow(reference_data):
 @pytest.fixture
 def adata():
     return make_adata()
+
+
+@pytest.fixture
+def runner():
+    with open_runner(2) as runner:
+        yield runner

@@ -17,7 +17,7 @@ _LEAST_BANDWIDTH = 1e-3
 
 
 def connectivities(neighbors: Neighbors, runner: Runner) -> sparse.csr_array:
-    """Return the symmetric float32 graph that scanpy builds from these lists, with `n_neighbors` one more than theirs."""
+    """Return the symmetric float32 graph that scanpy builds from these lists and the cells themselves."""
     n_cells, n_neighbors = neighbors.indices.shape
     strengths = np.zeros((n_cells, n_neighbors), np.float32)
 

@@ -2,8 +2,8 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -44,12 +44,22 @@ class Runner:
         `shared` holds the large arrays, and travels to each worker of a cluster once.
         """
         if self.client is not None:
-            results = _on_cluster(self.client, function, shared, items)
+            from sc_metrics._runtime import cluster
+
+            results = cluster.run(self.client, function, shared, items)
         elif self.n_threads > 1 and len(items) > 1:
             results = _on_threads(self.n_threads, partial(function, shared), items)
         else:
             results = (function(shared, item) for item in items)
         return self.progress.track(results, len(items), stage)
+
+    def share(self, shared: Any) -> Any:
+        """Return a stand-in for `shared` that several calls of `map` can use without sending it again."""
+        if self.client is None:
+            return shared
+        from sc_metrics._runtime import cluster
+
+        return cluster.send(self.client, shared)
 
     def local(self) -> "Runner":
         """Return a runner for work that is cheaper to do here than to send to a cluster."""
@@ -85,37 +95,19 @@ def _thread_count(n_jobs: int | None) -> int:
     return max(1, cpu_count() + 1 + (n_jobs or -1))
 
 
-def _in_order(submit: Callable[[Item], Any], items: Iterable[Item], n_threads: int) -> Iterator[Any]:
-    pending: deque[Any] = deque()
-    for item in items:
-        pending.append(submit(item))
-        if len(pending) > _TASKS_AHEAD_PER_THREAD * n_threads:
-            yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()
-
-
 def _on_threads(n_threads: int, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     # A pool per call: one kept between calls would be dead in a forked child.
     abandoned = threading.Event()
     pool = ThreadPoolExecutor(n_threads, initializer=setattr, initargs=(_this_thread, "abandoned", abandoned))
+    task = single_threaded_blas()(task)
+    pending: deque[Future[Result]] = deque()
     try:
-        yield from _in_order(partial(pool.submit, task), items, n_threads)
+        for item in items:
+            pending.append(pool.submit(task, item))
+            if len(pending) > _TASKS_AHEAD_PER_THREAD * n_threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
     finally:
         abandoned.set()
         pool.shutdown(cancel_futures=True)
-
-
-def _on_cluster(
-    client: "Client", function: Callable[[Shared, Item], Result], shared: Shared, items: Sequence[Item]
-) -> Iterator[Result]:
-    client.wait_for_workers(1)
-    # With a copy on every worker, the others carry on when one dies.
-    (remote,) = client.scatter([shared], broadcast=True, hash=False)
-    submit = partial(client.submit, _run_on_worker, function, remote, pure=False)
-    yield from _in_order(submit, items, sum(client.nthreads().values()))
-
-
-def _run_on_worker(function: Callable[[Shared, Item], Result], shared: Shared, item: Item) -> Result:
-    with single_threaded_blas():
-        return function(shared, item)

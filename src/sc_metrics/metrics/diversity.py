@@ -217,12 +217,11 @@ def cell_lisi(work: Workspace, groups: Groups, reach: Reach, within: Groups | No
     if reach.distance == "graph":
         asked = len(near.cells) if near.queries is None else np.count_nonzero(near.queries)
         n_short, n_unlinked = np.count_nonzero(values == SHORT), asked - np.count_nonzero(~np.isnan(values))
-        if n_short or n_unlinked:
-            work.caution(
-                f"Along the graph of {work.key!r}{'' if within is None else ' within labels'}, {n_short:,} cells reach "
-                f"fewer than {reach.n_neighbors} others and get a LISI of 1, and {n_unlinked:,} have no edge and are "
-                "left out."
-            )
+        where = f"In the graph of {work.key!r}" + ("" if within is None else " within labels")
+        if n_short:
+            work.caution(f"{where}, cells that reach under {reach.n_neighbors} others get a LISI of 1: {n_short:,}.")
+        if n_unlinked:
+            work.caution(f"{where}, cells with no edge are left out of LISI: {n_unlinked:,}.")
     if np.isnan(values).all():
         raise UndefinedMetricError("No cell has a neighbour.")
     return np.maximum(values, 1)
@@ -272,6 +271,6 @@ def score_cilisi(
         return average.score(per_cell, left_out_note(labels, ~scored, reason))
     unscored = np.isnan(average.per_label(per_cell, labels))
     if unscored.any():
-        work.caution(f"Along a graph, CiLISI counts as 0 the {np.count_nonzero(unscored)} labels {reason}.")
+        work.caution(f"In a graph, CiLISI counts as 0 the labels {reason}, or with no edge: {unscored.sum():,}.")
         per_cell[cells[unscored[labels.codes[cells]]]] = 0
     return average.score(per_cell)

@@ -120,7 +120,7 @@ def _approximate(points: np.ndarray, search: Search) -> Neighbors:
     scale = unit_scale(points)
     # Its result depends on the number of threads, so it gets one.
     graph = NNDescent(points * scale, n_neighbors=search.n_neighbors + 1, random_state=0, n_jobs=1).neighbor_graph
-    indices, distances = Neighbors.without_self(*graph, search.n_neighbors)
+    indices, distances = Neighbors.without_self(graph[0], graph[1], search.n_neighbors)
     distances /= scale
     back = np.argsort(order)
     distances = distances**2 / 2 if search.metric == "cosine" else distances

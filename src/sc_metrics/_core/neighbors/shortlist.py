@@ -14,6 +14,7 @@ class Shortlists(NamedTuple):
     The last row of `cells` and `squares` is scratch space.
     """
 
+    n_neighbors: int
     cells: np.ndarray
     squares: np.ndarray
     lengths: np.ndarray
@@ -21,27 +22,28 @@ class Shortlists(NamedTuple):
 
 
 def new_shortlists(n_queries: int, n_neighbors: int) -> Shortlists:
-    """Return empty shortlists, with room for half as many again as are wanted."""
-    shape = n_queries + 1, 16 * (n_neighbors * 3 // 32 + 1)
+    """Return empty shortlists, with room for about half as many again as are wanted."""
+    shape = n_queries + 1, 32 * (n_neighbors * 5 // 128 + 1)
     lengths, limits = np.zeros(n_queries, np.int64), np.full(n_queries, np.inf)
-    return Shortlists(np.empty(shape, np.int32), np.empty(shape), lengths, limits)
+    return Shortlists(n_neighbors, np.empty(shape, np.int32), np.empty(shape), lengths, limits)
 
 
 @kernel
-def cut(cells: np.ndarray, squares: np.ndarray, query: int, own_cell: int, length: int, n_neighbors: int) -> float:
-    """Sort a query's shortlist, and return the squared distance of its k-th entry.
+def cut(lists: Shortlists, query: int, own_cell: int) -> None:
+    """Sort a query's shortlist, keep its k nearest, and lower its limit to the last of them.
 
     Each entry's place is the number of entries before it. Counting those takes length^2 comparisons, but they use
     SIMD and never branch, which beats selection and sorting on lists this short.
     """
+    cells, squares, length = lists.cells, lists.squares, lists.lengths[query]
     scratch = len(cells) - 1
-    for entry in range(length):
+    for entry in range(cells.shape[1]):
         cells[scratch, entry] = cells[query, entry]
-        squares[scratch, entry] = squares[query, entry]
+        squares[scratch, entry] = squares[query, entry] if entry < length else np.inf
     for entry in range(length):
         cell, square = cells[scratch, entry], squares[scratch, entry]
         place = n_equal = 0
-        for other in range(length):
+        for other in range(cells.shape[1]):
             place += squares[scratch, other] < square
             n_equal += squares[scratch, other] == square
         if n_equal > 1:
@@ -50,4 +52,5 @@ def cut(cells: np.ndarray, squares: np.ndarray, query: int, own_cell: int, lengt
                 place += (squares[scratch, other] == square) & (tie_break(own_cell, cells[scratch, other]) < rank)
         cells[query, place] = cell
         squares[query, place] = square
-    return squares[query, n_neighbors - 1]
+    lists.lengths[query] = lists.n_neighbors
+    lists.limits[query] = squares[query, lists.n_neighbors - 1]

@@ -17,9 +17,12 @@ def chunked_widths(
     points: np.ndarray, layout: Layout, between: Between, metric: str | Callable[..., float], runner: Runner
 ) -> Iterator[tuple[slice, np.ndarray]]:
     """Yield positions in the layout and their widths."""
+    if metric == "precomputed" and points.shape[0] != points.shape[1]:
+        raise ValueError(f"metric='precomputed' needs a cells x cells matrix of distances, not {points.shape}.")
     for part in runner.progress.track(layout.parts, len(layout.parts), "silhouettes"):
+        cells = layout.cells[part.span]
         chunks = pairwise_distances_chunked(
-            points[layout.cells[part.span]].astype(np.float64),
+            points[np.ix_(cells, cells) if metric == "precomputed" else cells].astype(np.float64),
             reduce_func=partial(_chunk_widths, part, between),
             metric=metric,
             n_jobs=runner.n_threads,

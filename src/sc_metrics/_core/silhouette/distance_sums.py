@@ -11,6 +11,8 @@ MEMBERS_PER_TILE = 512
 
 # A squared distance under this share of the query's squared length has lost its digits in the product.
 _TOO_CLOSE = np.float32(2**-12)
+# So has one near the least that single precision holds, as happens beside a huge outlier.
+_TOO_SMALL = np.float32(2**-100)
 
 
 class Members(NamedTuple):
@@ -59,7 +61,7 @@ def _add_tile(
         pack_queries(points, some, mean, packed)
         squares = np.dot(packed[: len(some)], tile.T)
         for row in range(len(some)):
-            too_close = _TOO_CLOSE * packed[row, len(mean)]
+            too_close = _TOO_CLOSE * packed[row, len(mean)] + _TOO_SMALL
             total, any_close = _add_roots(squares, row, too_close, columns)
             if any_close:
                 for member in range(len(tile)):

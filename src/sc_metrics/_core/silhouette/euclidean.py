@@ -1,7 +1,7 @@
 """Euclidean silhouettes: which pairs of cells to visit, cut into tasks."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -23,13 +23,22 @@ _STAGE = "Euclidean silhouettes"
 
 @dataclass(frozen=True)
 class _Groups:
-    """The cells of a layout and the moments of its groups, with any sums within a group that are already known."""
+    """The cells of a layout and the moments of its groups."""
 
     members: Members
     means: np.ndarray
     spreads: np.ndarray
     shapes: list[Shape | None]
-    own_sums: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class _Queries:
+    """Positions in one part to find widths for, with their sums within their own group if those are known."""
+
+    part: Part
+    positions: np.ndarray
+    between: Between
+    own_sums: np.ndarray | None
 
 
 def euclidean_widths(
@@ -41,21 +50,24 @@ def euclidean_widths(
     """
     fits = all(part.n_cells * part.n_groups <= _SUMS_PER_PART for part in layout.parts)
     all_pairs = queries is None and fits and (overlapping or between != "nearest")
-    groups = _describe(points, layout, runner.local(), with_shapes=between == "nearest" and not all_pairs)
+    groups = runner.share(_describe(points, layout, runner.local(), with_shapes=between == "nearest" and not all_pairs))
     if all_pairs:
         for part, sums in _sums_over_all_pairs(groups, layout.parts, runner):
             own = np.repeat(np.arange(part.n_groups), part.sizes)
             yield part.span, widths_from_sums(sums, part.sizes, own, between)
         return
+    own_sums = None
     if queries is None:
         queries, own_sums = np.arange(len(layout.cells)), np.zeros(len(layout.cells))
         alone = [group for part in layout.parts for group in part.each_group()]
         for group, sums in _sums_over_all_pairs(groups, alone, runner):
             own_sums[group.span] = sums[0]
-        groups = replace(groups, own_sums=own_sums)
-    tasks = [(part, some) for part in layout.parts for some in _cut_queries(part, queries)]
-    widths = runner.map(_query_widths, (groups, between), tasks, _STAGE)
-    yield from zip((some for _, some in tasks), widths, strict=True)
+    tasks = [
+        _Queries(part, some, between, None if own_sums is None else own_sums[some])
+        for part in layout.parts
+        for some in _cut_queries(part, queries)
+    ]
+    yield from zip((task.positions for task in tasks), runner.map(_query_widths, groups, tasks, _STAGE), strict=True)
 
 
 def _describe(points: np.ndarray, layout: Layout, runner: Runner, *, with_shapes: bool) -> _Groups:
@@ -120,8 +132,8 @@ def _cut_queries(part: Part, queries: np.ndarray) -> list[np.ndarray]:
     return [queries[span] for span in spans(first, last, size)]
 
 
-def _query_widths(shared: tuple[_Groups, Between], task: tuple[Part, np.ndarray]) -> np.ndarray:
-    (groups, between), (part, queries) = shared, task
+def _query_widths(groups: _Groups, task: _Queries) -> np.ndarray:
+    part, queries, between = task.part, task.positions, task.between
     own = part.groups_at(queries)
     at_own = own, np.arange(len(queries))
     in_part = slice(part.first_group, part.first_group + part.n_groups)
@@ -131,12 +143,12 @@ def _query_widths(shared: tuple[_Groups, Between], task: tuple[Part, np.ndarray]
         wanted = could_be_nearest(cells, own, means, groups.spreads[in_part], groups.shapes[in_part])
     else:
         wanted = np.ones((part.n_groups, len(queries)), bool)
-    wanted[at_own] = groups.own_sums is None
+    wanted[at_own] = task.own_sums is None
     sums = np.full(wanted.shape, np.inf)
     for group in np.flatnonzero(wanted.any(axis=1)):
         some, span = queries[wanted[group]], slice(part.starts[group], part.starts[group + 1])
         unused = np.zeros((span.stop - span.start, 1))
         sums[group, wanted[group]] = add_distances(groups.members, span, means[group], some, 0 * some, unused)
-    if groups.own_sums is not None:
-        sums[at_own] = groups.own_sums[queries]
+    if task.own_sums is not None:
+        sums[at_own] = task.own_sums
     return widths_from_sums(sums, part.sizes, own, between)

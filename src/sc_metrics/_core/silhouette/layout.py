@@ -62,5 +62,5 @@ def lay_out(groups: np.ndarray, parts: np.ndarray) -> Layout:
     n_groups = groups.max() + 1
     cells, starts = sort_by_code(np.where((groups >= 0) & (parts >= 0), parts * n_groups + groups, -1))
     first_groups = np.flatnonzero(np.diff(parts[cells[starts[:-1]]], prepend=-1, append=-1))
-    found = [Part(starts[first : last + 1], first) for first, last in pairwise(first_groups)]
+    found = [Part(starts[first : last + 1], int(first)) for first, last in pairwise(first_groups)]
     return Layout(cells, starts, [part for part in found if 1 < part.n_groups < part.n_cells])
