@@ -38,12 +38,10 @@ class Composition:
         return 1 - np.sqrt(divergences.clip(0, 1))
 
 
-def median_distances(
-    points: np.ndarray, labels: np.ndarray, batches: np.ndarray, runner: Runner, queries: np.ndarray | None = None
-) -> np.ndarray:
+def median_distances(points: np.ndarray, labels: np.ndarray, batches: np.ndarray, runner: Runner) -> np.ndarray:
     """Return two rows: each cell's median distance, within its label, to the rest of its batch and to other batches.
 
-    A median is NaN where there are no such cells, and outside the mask `queries`.
+    A median is NaN where there are no such cells.
     """
     order, starts = sort_by_code(pair_codes(labels, batches))
     packed, tasks, stop = np.empty((len(order), points.shape[1] + 1)), [], 0
@@ -52,11 +50,9 @@ def median_distances(
         rows = points[order[label]].astype(np.float64)
         rows -= exact_mean(rows)
         packed[label, :-1], packed[label, -1] = rows, squared_norms(rows)
-        asked = label.start + (np.arange(len(rows)) if queries is None else np.flatnonzero(queries[order[label]]))
-        tasks += [(label, asked[span]) for span in spans(0, len(asked), _TILES_PER_TASK * _tile_height(label))]
-    medians = np.full((2, len(points)), np.nan)
-    for (_, asked), found in zip(tasks, runner.map(_medians, (packed, starts), tasks, "medians"), strict=True):
-        medians[:, order[asked]] = found
+        tasks += [(label, span) for span in spans(label.start, label.stop, _TILES_PER_TASK * _tile_height(label))]
+    medians = np.empty((2, len(points)))
+    medians[:, order] = np.hstack(list(runner.map(_medians, (packed, starts), tasks, "medians")))
     return medians
 
 
@@ -92,8 +88,9 @@ def _tile_height(label: slice) -> int:
     return max(_LEAST_QUERIES_PER_TILE, _VALUES_PER_TILE // (label.stop - label.start))
 
 
-def _medians(shared: tuple[np.ndarray, np.ndarray], task: tuple[slice, np.ndarray]) -> np.ndarray:
-    (packed, starts), (label, asked) = shared, task
+def _medians(shared: tuple[np.ndarray, np.ndarray], task: tuple[slice, slice]) -> np.ndarray:
+    (packed, starts), (label, span) = shared, task
+    asked = np.arange(span.start, span.stop)
     members, medians = packed[label], np.empty((2, len(asked)))
     buffer = np.empty((min(len(asked), _tile_height(label)), len(members)))
     for tile in spans(0, len(asked), len(buffer)):

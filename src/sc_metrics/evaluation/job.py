@@ -143,7 +143,9 @@ def expect(
     return Expected(
         columns=tuple(column for column in columns if column is not None),
         labels=label if "cilisi" in names else None,
-        n_neighbors=GRAPH_NEIGHBORS - 1 if "clusters" in needs else 0,
+        n_neighbors=max(
+            [GRAPH_NEIGHBORS - 1 if "clusters" in needs else 0, *(metric.n_neighbors for metric in metrics)]
+        ),
     )
 
 

@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Literal
 
 from sc_metrics._inputs.keys import check_key
+from sc_metrics.metrics._columns import CELL_CYCLE, PSEUDOTIME
 
 if TYPE_CHECKING:
     from sc_metrics.metrics._score import Score
@@ -19,8 +20,10 @@ class Metric:
     """A metric, for which higher is better.
 
     `module` has its public function, `name`, and `score_<name>`, which scores a workspace. `needs` holds "batch" and
-    "label" for those columns, "coordinates" if a graph will not do, "lisi" for LISI's search and "clusters" for
-    the Leiden sweep.
+    "label" for those columns, "coordinates" if a graph will not do, "baseline" for the unintegrated embedding,
+    "expression" for X, "corrected" if the embedding must itself be expression, "lisi" for LISI's search and
+    "clusters" for the Leiden sweep. `columns` lists sets of other columns of `obs`, of which it reads the first that
+    is there. `n_neighbors` is the most other cells that it asks of the search among all cells.
     """
 
     name: str
@@ -29,6 +32,8 @@ class Metric:
     module: str
     needs: tuple[str, ...]
     range: tuple[float, float] = (0, 1)
+    columns: tuple[tuple[str, ...], ...] = ()
+    n_neighbors: int = 0
 
     @property
     def score(self) -> "Callable[[Workspace], Score]":
@@ -36,18 +41,43 @@ class Metric:
         return resolve_name(f"sc_metrics.metrics.{self.module}:score_{self.name}")
 
 
+_BATCH: Family = "batch_removal"
+_BIO: Family = "bio_conservation"
+_ARI = (-0.5, 1)
+
 # Metrics are computed in this order, which puts the widest search first so that later metrics reuse it.
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("bras", "BRAS", "batch_removal", "silhouette", ("batch", "label", "coordinates")),
-        Metric("batch_asw", "Batch ASW", "batch_removal", "silhouette", ("batch", "label", "coordinates")),
-        Metric("label_asw", "Cell-type ASW", "bio_conservation", "silhouette", ("label", "coordinates")),
-        Metric("ilisi", "iLISI", "batch_removal", "diversity", ("batch", "lisi")),
-        Metric("clisi", "cLISI", "bio_conservation", "diversity", ("label", "lisi")),
-        Metric("cilisi", "CiLISI", "batch_removal", "diversity", ("batch", "label", "lisi")),
-        Metric("leiden_ari", "Leiden ARI", "bio_conservation", "clustering", ("label", "clusters"), (-0.5, 1)),
-        Metric("leiden_nmi", "Leiden NMI", "bio_conservation", "clustering", ("label", "clusters")),
+        Metric("bras", "BRAS", _BATCH, "silhouette", ("batch", "label", "coordinates")),
+        Metric("batch_asw", "Batch ASW", _BATCH, "silhouette", ("batch", "label", "coordinates")),
+        Metric("label_asw", "Cell-type ASW", _BIO, "silhouette", ("label", "coordinates")),
+        Metric("ilisi", "iLISI", _BATCH, "diversity", ("batch", "lisi")),
+        Metric("clisi", "cLISI", _BIO, "diversity", ("label", "lisi")),
+        Metric("cilisi", "CiLISI", _BATCH, "diversity", ("batch", "label", "lisi")),
+        Metric("leiden_ari", "Leiden ARI", _BIO, "clustering", ("label", "clusters"), _ARI),
+        Metric("leiden_nmi", "Leiden NMI", _BIO, "clustering", ("label", "clusters")),
+        Metric("sbee", "sBEE", _BATCH, "evenness", ("batch", "label", "coordinates"), n_neighbors=89),
+        Metric("kbet", "kBET", _BATCH, "proportions", ("batch",), n_neighbors=69),
+        Metric("kbet_per_label", "kBET per label", _BATCH, "proportions", ("batch", "label")),
+        Metric("pcr_comparison", "PCR comparison", _BATCH, "variance", ("batch", "coordinates", "baseline")),
+        Metric("graph_connectivity", "Graph connectivity", _BATCH, "connectivity", ("label",)),
+        Metric("balanced_ari", "Balanced ARI", _BIO, "agreement", ("label", "clusters"), _ARI),
+        Metric("kmeans_ari", "k-means ARI", _BIO, "agreement", ("label", "coordinates"), _ARI),
+        Metric("kmeans_nmi", "k-means NMI", _BIO, "agreement", ("label", "coordinates")),
+        Metric("isolated_labels_asw", "Isolated labels ASW", _BIO, "isolation", ("batch", "label", "coordinates")),
+        Metric("isolated_labels_f1", "Isolated labels F1", _BIO, "isolation", ("batch", "label", "clusters")),
+        Metric(
+            "cell_cycle_conservation",
+            "Cell cycle",
+            _BIO,
+            "variance",
+            ("batch", "coordinates", "baseline"),
+            columns=CELL_CYCLE,
+        ),
+        Metric("trajectory_conservation", "Trajectory", _BIO, "trajectory", ("label",), columns=PSEUDOTIME),
+        Metric("hvg_overlap", "HVG overlap", _BIO, "expression", ("batch", "coordinates", "expression", "corrected")),
+        Metric("morans_i", "Moran's I", _BIO, "expression", ("batch", "expression")),
     )
 }
 

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from sc_metrics._core.connectivities import connectivities
+from sc_metrics._core.kmeans import kmeans
 from sc_metrics._core.leiden.sweep import leiden_clusters
 from sc_metrics._core.lisi import inverse_simpson
 from sc_metrics._core.neighbors.lists import Neighbors
@@ -68,6 +69,8 @@ class Neighborhoods:
     expected: Expected = field(default_factory=Expected)
     queries: np.ndarray | None = None
     _lists: Neighbors | None = None
+    _indices: dict[Groups | None, np.ndarray] = field(default_factory=dict)
+    _kmeans: dict[tuple[int, int, int], np.ndarray] = field(default_factory=dict)
     _graphs: dict[int, sparse.csr_array] = field(default_factory=dict)
     _clusters: dict[tuple[int, int, float], np.ndarray] = field(default_factory=dict)
     _surveys: dict[tuple[Reach, Groups | None], _Survey] = field(default_factory=dict)
@@ -78,6 +81,24 @@ class Neighborhoods:
             search = self._search(max(n_neighbors, self.expected.n_neighbors))
             self._lists = nearest_neighbors(self._points(), search, self.runner)
         return self._lists if self._lists.indices.shape[1] == n_neighbors else self._lists.nearest(n_neighbors)
+
+    def indices(self, n_neighbors: int, within: Groups | None = None) -> np.ndarray:
+        """Return each cell's nearest others, among all or in its group of `within`. Short lists end in -1."""
+        if within is None and n_neighbors <= min(self.expected.n_neighbors, len(self.cells) - 1):
+            return self.lists(self.expected.n_neighbors).indices[:, :n_neighbors]
+        if within not in self._indices or self._indices[within].shape[1] < n_neighbors:
+            indices = np.full((len(self.cells), n_neighbors), -1, np.int32)
+            parts, search = None if within is None else within.codes[self.cells], self._search(n_neighbors)
+            for cells, found in map_neighbors(_indices_of, self._points(), search, self.runner, parts=parts):
+                indices[cells, : found.shape[1]] = found
+            self._indices[within] = indices
+        return self._indices[within][:, :n_neighbors]
+
+    def kmeans_clusters(self, n_clusters: int, seed: int, n_starts: int) -> np.ndarray:
+        """Return each cell's k-means cluster."""
+        if (key := (n_clusters, seed, n_starts)) not in self._kmeans:
+            self._kmeans[key] = kmeans(self._points(), n_clusters, seed, self.runner, n_starts).labels
+        return self._kmeans[key]
 
     def graph(self, n_neighbors: int = GRAPH_NEIGHBORS) -> sparse.csr_array:
         """Return scanpy's connectivities, or the given graph if there are no coordinates."""
@@ -146,6 +167,10 @@ class Neighborhoods:
         if not isinstance(self.source, np.ndarray):
             raise UndefinedMetricError("A graph has no coordinates, and this metric needs them.")
         return self.source
+
+
+def _indices_of(cells: np.ndarray, neighbors: Neighbors) -> np.ndarray:
+    return neighbors.indices
 
 
 def _summarize(

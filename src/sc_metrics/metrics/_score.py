@@ -62,9 +62,20 @@ class Score:
     average: Average | None = None
 
 
-def left_out_note(labels: Groups, left_out: np.ndarray, reason: str) -> tuple[str, ...]:
-    """Return a note that names the labels in the mask `left_out`, or no note if there are none."""
-    names = [repr(str(name)) for name in labels.names[left_out]]
+def over_labels(labels: Groups, by_code: np.ndarray, notes: tuple[str, ...] = ()) -> Score:
+    """Return the mean of the labels' scores. Labels that are NaN, or past the end of `by_code`, are left out."""
+    per_label = np.append(by_code, np.full(len(labels.names) - len(by_code), np.nan))
+    return Score(Average().over_labels(per_label), None, per_label, notes)
+
+
+def left_out_note(groups: Groups, left_out: np.ndarray, reason: str, role: str = "labels") -> tuple[str, ...]:
+    """Return a note that names the groups in the mask `left_out`, or no note if there are none."""
+    return (f"left out {role} {reason}: {name_list(groups, left_out)}",) if left_out.any() else ()
+
+
+def name_list(groups: Groups, chosen: np.ndarray) -> str:
+    """Name the first few of the groups in the mask `chosen`."""
+    names = [repr(str(name)) for name in groups.names[chosen]]
     if len(names) > _NAMES_SHOWN:
         names[_NAMES_SHOWN:] = [f"and {len(names) - _NAMES_SHOWN} more"]
-    return (f"left out labels {reason}: {', '.join(names)}",) if names else ()
+    return ", ".join(names)

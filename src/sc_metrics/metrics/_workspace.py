@@ -73,11 +73,23 @@ class Workspace:
 
     def batches(self) -> Groups:
         """Return the batches, of which there are at least two."""
-        return _several(self.batch, "batch", "batch_key")
+        return require_groups(self.batch, "batch", "batch_key")
 
     def labels(self, *, several: bool = False) -> Groups:
         """Return the labels. `several` says that the metric is undefined for just one."""
-        return _several(self.label, "label", "label_key", least=2 if several else 1)
+        return require_groups(self.label, "label", "label_key", least=2 if several else 1)
+
+    def unintegrated(self) -> "Workspace":
+        """Return the baseline."""
+        if self.baseline is None:
+            raise UndefinedMetricError("This metric needs baseline, the unintegrated embedding.")
+        return self.baseline
+
+    def annotated(self) -> "AnnData":
+        """Return the AnnData, for metrics that read more than batches and labels."""
+        if self.adata is None:
+            raise UndefinedMetricError("This metric needs an AnnData.")
+        return self.adata
 
     def usable(self, *columns: Groups, metric: Any = None) -> np.ndarray:
         """Return a mask of the cells that have a value in all `columns` and, under cosine distance, a direction."""
@@ -120,7 +132,8 @@ class Workspace:
             self.cautions.append(message)
 
 
-def _several(groups: Groups | None, role: str, parameter: str, least: int = 2) -> Groups:
+def require_groups(groups: Groups | None, role: str, parameter: str, least: int = 2) -> Groups:
+    """Return batches or labels that were given, and that have at least `least` names."""
     if groups is None:
         raise UndefinedMetricError(f"This metric needs {parameter}.")
     if len(groups.names) < least:
@@ -160,6 +173,7 @@ def open_workspace(
     *,
     batch_key: str | None = None,
     label_key: str | None = None,
+    baseline: str | None = None,
     search_metric: "SearchMetric" = "euclidean",
     approximate: bool = False,
     rng: Seed = 0,
@@ -172,9 +186,21 @@ def open_workspace(
     label = None if label_key is None else read_groups(adata, label_key)
     source, cautions = read_source(adata, embed), missing_cautions(batch, label)
     with open_runner(n_jobs, client=client) as runner:
-        yield Workspace(
-            embed, source, batch, label, runner, as_seed(rng), search_metric, approximate, cautions=cautions
+        work = Workspace(
+            embed,
+            source,
+            batch,
+            label,
+            runner,
+            as_seed(rng),
+            search_metric,
+            approximate,
+            adata=adata,
+            cautions=cautions,
         )
+        if baseline is not None:
+            work.baseline = Workspace(baseline, read_source(adata, baseline), batch, label, runner)
+        yield work
     warn_left_out(cautions)
 
 

@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from sc_metrics._core.agreement import adjusted_rand, contingency, normalized_mutual_information
 from sc_metrics._core.neighbors.search import SearchMetric
+from sc_metrics._inputs.groups import Groups
 from sc_metrics._inputs.keys import check_count
 from sc_metrics.metrics._neighborhoods import GRAPH_NEIGHBORS
 from sc_metrics.metrics._score import Score
@@ -144,16 +146,23 @@ def sweep_table(
     work: Workspace, resolutions: tuple[float, ...] = RESOLUTIONS, n_neighbors: int = GRAPH_NEIGHBORS
 ) -> pd.DataFrame:
     """Return the ARI, NMI and number of clusters at each resolution."""
-    check_count("n_neighbors", n_neighbors, least=2)
-    labels = work.labels(several=True)
-    near = work.neighborhoods(labels)
-    codes = labels.codes[near.cells]
-    tables = [contingency(codes, clusters) for clusters in near.clusterings(resolutions, work.seed, n_neighbors)]
+    tables = sweep_contingencies(work, resolutions, n_neighbors)
     return pd.DataFrame(
         [(adjusted_rand(table), normalized_mutual_information(table), table.shape[1]) for table in tables],
         index=pd.Index(resolutions, name="resolution"),
         columns=["ari", "nmi", "n_clusters"],
     )
+
+
+def sweep_contingencies(
+    work: Workspace, resolutions: tuple[float, ...], n_neighbors: int, *also_known: Groups
+) -> list[sparse.coo_array]:
+    """Return the table of labels by clusters at each resolution, among cells with a value in `also_known` too."""
+    check_count("n_neighbors", n_neighbors, least=2)
+    labels = work.labels(several=True)
+    near = work.neighborhoods(labels, *also_known)
+    codes = labels.codes[near.cells]
+    return [contingency(codes, clusters) for clusters in near.clusterings(resolutions, work.seed, n_neighbors)]
 
 
 def score_leiden_ari(work: Workspace) -> Score:
