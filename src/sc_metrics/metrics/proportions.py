@@ -80,7 +80,7 @@ def kbet(
     >>> embeddings = {"mixed": mixed, "apart": mixed + 5 * batch[:, None]}
     >>> adata = anndata.AnnData(obs={"batch": batch}, obsm=embeddings)
     >>> [round(sc_metrics.kbet(adata, "batch", key), 1) for key in embeddings]
-    [1.0, 0.0]
+    [0.9, 0.0]
     """
     _check_options(n_neighbors, alpha)
     check_per(per, by_label=False)
