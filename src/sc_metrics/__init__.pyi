@@ -35,3 +35,5 @@ from .metrics.proportions import kbet_per_label as kbet_per_label
 from .metrics.trajectory import trajectory_conservation as trajectory_conservation
 from .metrics.variance import cell_cycle_conservation as cell_cycle_conservation
 from .metrics.variance import pcr_comparison as pcr_comparison
+from . import pl as pl
+from .evaluation.requirements import Verdict as Verdict

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,16 +22,23 @@ _R_MISSING_INTEGER = np.iinfo(np.int32).min
 
 
 def read_parts(
-    path: Path, columns: Collection[str], embeds: Mapping[str, str | Path], obs_table: Path | None = None
+    path: Path,
+    columns: Collection[str],
+    embeds: Mapping[str, str | Path],
+    obs_table: Path | None = None,
+    *,
+    measurements: Collection[str] = (),
+    expression: bool = False,
 ) -> anndata.AnnData:
     """Return an AnnData with the named columns of `obs` and the named embeddings or graphs, and little else.
 
     `path` is an AnnData store or a table of cells. `embeds` gives each embedding's name its key in the store, or the
-    path of its own table. A column comes from `obs_table` if that has it.
+    path of its own table. A column comes from `obs_table` if that has it. `measurements` are columns that are read
+    if they are there, and `X` is read only for `expression`.
     """
     stored = {name: source for name, source in embeds.items() if isinstance(source, str)}
     if table_name(path) is None:
-        adata, available = _read_store(path, columns, stored)
+        adata, available = _read_store(path, [*columns, *measurements], stored, expression)
     elif stored:
         raise ValueError(f"{path} is a table of cells, so {', '.join(stored.values())} must be CSV or TSV too.")
     else:
@@ -43,24 +50,31 @@ def read_parts(
             available.append(column)
     for column in columns:
         check_key(column, available, f"the columns of {path}" + (f" or {obs_table}" if obs_table else ""))
+    for column in adata.obs.columns.intersection(measurements).difference(columns):
+        if isinstance(adata.obs[column].dtype, pd.CategoricalDtype):
+            with suppress(ValueError):  # a table gives numbers as text, and names such as phases stay as they are
+                adata.obs[column] = pd.to_numeric(adata.obs[column].astype(object))
     for name, source in embeds.items():
         if isinstance(source, Path):
             adata.obsm[name] = embedding_from_table(adata, source)
     return adata
 
 
-def _read_store(path: Path, columns: Collection[str], embeds: dict[str, str]) -> tuple[anndata.AnnData, list[str]]:
+def _read_store(
+    path: Path, columns: Collection[str], embeds: dict[str, str], expression: bool
+) -> tuple[anndata.AnnData, list[str]]:
     """Return the embeddings and those of the columns that the store has, and the names of all its columns."""
     with _open(path) as root:
         obs, read = root["obs"], read_elem
         if hasattr(obs, "dtype"):  # before anndata 0.7 tables were single arrays, which only it can decode
             whole = anndata.read_h5ad(path, backed="r")
             root, read = {"X": whole.X, "obsm": whole.obsm, "obsp": whole.obsp}, lambda element: element[:]
-            adata, available = anndata.AnnData(obs=whole.obs), list(whole.obs.columns)
+            cells, available = whole.obs, list(whole.obs.columns)
         else:
             available = np.atleast_1d(obs.attrs["column-order"]).tolist()  # R writes a single name as a scalar
             values = {column: _read_column(obs, column) for column in columns if column in available}
-            adata = anndata.AnnData(obs=pd.DataFrame(values, index=pd.Index(read_elem(obs[obs.attrs["_index"]]))))
+            cells = pd.DataFrame(values, index=pd.Index(read_elem(obs[obs.attrs["_index"]])))
+        adata = anndata.AnnData(read(root["X"]) if expression and "X" in root else None, cells)
         obsm, obsp = root.get("obsm", {}), root.get("obsp", {})
         for name, key in embeds.items():
             if key in list(obsp) and key not in obsm:
