@@ -13,14 +13,18 @@ from sc_metrics._runtime.jit import kernel
 _LEAST_GAIN = 1e-5
 
 
-def move_nodes(level: Level, clusters: np.ndarray, penalty: float, order: np.ndarray) -> None:
-    """Move nodes to their best cluster, in place. Only the neighbours of a node that moved are visited again."""
+def move_nodes(level: Level, clusters: np.ndarray, penalty: float, order: np.ndarray, most_visits: float) -> None:
+    """Move nodes to their best cluster, in place. Only the neighbours of a node that moved are visited again.
+
+    It ends when no node wants to move, or after `most_visits` visits per node on average.
+    """
     n_nodes = len(clusters)
     totals, sizes = np.bincount(clusters, level.strengths, n_nodes), np.bincount(clusters, minlength=n_nodes)
     vacant = np.argsort(sizes > 0, kind="stable").astype(Node)
     n_vacant = n_nodes - np.count_nonzero(sizes)
     queue, queued = np.append(order, Node(0)), np.ones(n_nodes, np.uint8)
-    _move_nodes(level, clusters, penalty, totals, sizes, vacant, n_vacant, queue, queued, new_tally(n_nodes))
+    state = totals, sizes, vacant, n_vacant, queue, queued, new_tally(n_nodes)
+    _move_nodes(level, clusters, penalty, float(most_visits * n_nodes), *state)
 
 
 @kernel
@@ -28,6 +32,7 @@ def _move_nodes(
     level: Level,
     clusters: np.ndarray,
     penalty: float,
+    visits_left: float,
     totals: np.ndarray,
     sizes: np.ndarray,
     vacant: np.ndarray,
@@ -37,7 +42,8 @@ def _move_nodes(
     tally: Tally,
 ) -> None:
     head, tail = 0, len(clusters)
-    while head != tail:
+    while head != tail and visits_left > 0:
+        visits_left -= 1
         node = queue[head]
         head = head + 1 if head + 1 < len(queue) else 0
         queued[node] = 0

@@ -10,14 +10,18 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from sc_metrics._core.leiden.level import Level, Node, first_level, merge_pieces
 from sc_metrics._core.leiden.phases import move_nodes, refine
-from sc_metrics._runtime.tasks import Runner, stop_if_abandoned
+from sc_metrics._runtime.tasks import Runner, spans, stop_if_abandoned
 
 _SHARED_LEVELS = 2
 _SHARED_RESOLUTION = 4.0
+# Pieces are as good after a few visits per node as after the long tail in which large clusters settle.
+_SHARED_VISITS = 3
 _COARSE_ITERATIONS = 2
+_WINDOW = 2048
 # A small graph has few pieces to rearrange, so more is left for its cells to settle, and that costs little.
 _SMALL_GRAPH = 5000
 _SMALL_GRAPH_ITERATIONS = 3
@@ -45,16 +49,15 @@ def leiden_clusters(
 
 def _prepare(seed: int, graph: sparse.csr_array) -> _Start:
     rng = np.random.default_rng([seed, 0])
-    cells = coarse = first_level(graph)
+    node_of_cell = np.empty(graph.shape[0], Node)
+    node_of_cell[reverse_cuthill_mckee(graph, symmetric_mode=True)] = np.arange(graph.shape[0])
+    cells = coarse = merge_pieces(first_level(graph), node_of_cell)
     penalty = _SHARED_RESOLUTION / cells.strengths.sum()
-    clusters, piece_of_cell = np.arange(graph.shape[0], dtype=Node), np.arange(graph.shape[0], dtype=Node)
+    clusters, piece_of_node = np.arange(graph.shape[0], dtype=Node), np.arange(graph.shape[0], dtype=Node)
     for _ in range(_SHARED_LEVELS):
-        coarse, clusters, pieces = _climb(coarse, clusters, penalty, rng)
-        piece_of_cell = pieces.take(piece_of_cell)
-    order = np.lexsort((piece_of_cell, clusters[piece_of_cell]))
-    node_of_cell = np.empty(len(order), Node)
-    node_of_cell[order] = np.arange(len(order))
-    return _Start(merge_pieces(cells, node_of_cell), node_of_cell, coarse, piece_of_cell[order], clusters, seed)
+        coarse, clusters, pieces = _climb(coarse, clusters, penalty, rng, _SHARED_VISITS)
+        piece_of_node = pieces.take(piece_of_node)
+    return _Start(cells, node_of_cell, coarse, piece_of_node, clusters, seed)
 
 
 def _cluster(start: _Start, resolution: float) -> np.ndarray:
@@ -63,13 +66,13 @@ def _cluster(start: _Start, resolution: float) -> np.ndarray:
     clusters = start.coarse_clusters.copy()
     for _ in range(_COARSE_ITERATIONS):
         clusters = _iterate(start.coarse, clusters, penalty, rng)
-    clusters = _iterate(start.cells, clusters.take(start.piece_of_node), penalty, None)
-    for _ in range(_SMALL_GRAPH_ITERATIONS - 1 if len(clusters) < _SMALL_GRAPH else 0):
+    clusters = clusters.take(start.piece_of_node)
+    for _ in range(_SMALL_GRAPH_ITERATIONS if len(clusters) < _SMALL_GRAPH else 1):
         clusters = _iterate(start.cells, clusters, penalty, rng)
     return clusters.take(start.node_of_cell).astype(np.int32)
 
 
-def _iterate(level: Level, clusters: np.ndarray, penalty: float, rng: np.random.Generator | None) -> np.ndarray:
+def _iterate(level: Level, clusters: np.ndarray, penalty: float, rng: np.random.Generator) -> np.ndarray:
     """Climb until nothing merges. The top level's nodes are the clusters, each connected as every piece is."""
     climbed = []
     while True:
@@ -83,19 +86,25 @@ def _iterate(level: Level, clusters: np.ndarray, penalty: float, rng: np.random.
 
 
 def _climb(
-    level: Level, clusters: np.ndarray, penalty: float, rng: np.random.Generator | None
+    level: Level, clusters: np.ndarray, penalty: float, rng: np.random.Generator, most_visits: float = np.inf
 ) -> tuple[Level, np.ndarray, np.ndarray]:
-    """Return the next level, its nodes' clusters, and this level's pieces. Without `rng`, nodes go in memory order."""
+    """Return the next level, its nodes' clusters, and this level's pieces."""
     stop_if_abandoned()
-    order = np.arange(len(clusters), dtype=Node)
-    if rng is not None:
-        rng.shuffle(order)
-    move_nodes(level, clusters, penalty, order)
+    order = _visiting_order(len(clusters), rng)
+    move_nodes(level, clusters, penalty, order, most_visits)
     pieces = _without_gaps(refine(level, clusters, penalty, order))
     merged = merge_pieces(level, pieces)
     merged_clusters = np.empty(len(merged.strengths), Node)
     merged_clusters[pieces] = _without_gaps(clusters)
     return merged, merged_clusters, pieces
+
+
+def _visiting_order(n_nodes: int, rng: np.random.Generator) -> np.ndarray:
+    """Shuffle nodes within windows, so that the order is random and yet their edges are read from cache."""
+    order = np.arange(n_nodes, dtype=Node)
+    for window in spans(0, n_nodes, _WINDOW):
+        rng.shuffle(order[window])
+    return order
 
 
 def _without_gaps(codes: np.ndarray) -> np.ndarray:
