@@ -1,4 +1,5 @@
 from . import network as network
+from . import scib as scib
 from . import simulate as simulate
 from ._version import __version__ as __version__
 from ._inputs.errors import LeftOutWarning as LeftOutWarning

@@ -19,6 +19,17 @@ def morans_i(graph: sparse.csr_array, expression: np.ndarray | sparse.sparray, r
     return ratios * graph.shape[0] / edges.sum()
 
 
+def structure_kept(after: np.ndarray, before: np.ndarray | None = None) -> float:
+    """Return scib's summary of the genes' I, in which negative values count as 0 and NaN is left out.
+
+    That is their mean or, given batches x genes from `before` integration, 1 less their mean loss from the best batch.
+    """
+    kept = after.clip(0, 1)
+    if before is not None:
+        kept = 1 - (np.fmax.reduce(before).clip(0, 1) - kept).clip(0)
+    return np.nan if np.isnan(kept).all() else float(np.nanmean(kept))
+
+
 def _covariance_ratios(shared: tuple[sparse.csr_array, np.ndarray | sparse.csc_array], genes: slice) -> np.ndarray:
     edges, columns = shared
     block = columns[:, genes]

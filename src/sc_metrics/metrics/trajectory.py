@@ -74,9 +74,14 @@ def trajectory_conservation(
 
 
 def score_trajectory_conservation(
-    work: Workspace, key: str | None = None, n_neighbors: int = GRAPH_NEIGHBORS, *, by_batch: bool = False
+    work: Workspace,
+    key: str | None = None,
+    n_neighbors: int = GRAPH_NEIGHBORS,
+    *,
+    by_batch: bool = False,
+    published: bool = False,
 ) -> Score:
-    """Score the agreement of diffusion pseudotime with the known one."""
+    """Score the agreement of diffusion pseudotime with the known one. `published` asks for scanpy's, to the letter."""
     labels = work.labels(several=True)
     (key,) = conventional_columns(work, PSEUDOTIME) if key is None else (key,)
     near = work.neighborhoods(labels, work.batches()) if by_batch else work.neighborhoods(labels)
@@ -87,7 +92,10 @@ def score_trajectory_conservation(
         raise UndefinedMetricError(f"{key!r} puts no cells in order: it has fewer than two different values.")
     graph = near.graph(n_neighbors)
     found = diffusion_pseudotime(
-        graph if len(timed) == len(near.cells) else graph[timed][:, timed], known, labels.codes[cells]
+        graph if len(timed) == len(near.cells) else graph[timed][:, timed],
+        known,
+        labels.codes[cells],
+        published=published,
     )
     if np.isnan(found).all():
         work.caution(f"In {work.key!r} the trajectory's earliest label is cut off from most of it, which scores 0.")

@@ -1,0 +1,84 @@
+"""Moran's I as scib 1.2 scores it."""
+
+import numpy as np
+from anndata import AnnData
+from scipy import sparse
+
+from sc_metrics._core import moran
+from sc_metrics._core.arrays import cells_by_code
+from sc_metrics._core.genes import batch_dispersions, most_variable
+from sc_metrics._core.regression import Matrix, principal_components
+from sc_metrics._inputs.errors import UndefinedMetricError
+from sc_metrics._inputs.keys import check_count
+from sc_metrics._inputs.measurements import read_expression
+from sc_metrics._runtime.tasks import Runner
+from sc_metrics.metrics._neighborhoods import Neighborhoods
+from sc_metrics.scib._call import Call, open_call
+from sc_metrics.scib._stored import PCA, select_genes
+from sc_metrics.scib.preprocessing import variable_genes
+
+_BATCH_COMPONENTS = 15
+_LARGEST_SCALED = 10
+
+
+def morans_i(
+    adata_pre: AnnData,
+    adata_post: AnnData,
+    batch_key: str,
+    n_hvg: int = 100,
+    embed: str = PCA,
+    rescale: bool = True,
+    compare_pre: bool = False,
+    hvgs: list[str] | None = None,
+) -> float:
+    """Return the mean Moran's I of the variable genes over an embedding's graph, with negative values as 0.
+
+    It runs from 0 to 1. :func:`sc_metrics.morans_i` scales the same quantity differently.
+
+    Parameters
+    ----------
+    adata_pre, adata_post
+        The data before and after integration, each with log expression in ``X``.
+    batch_key, n_hvg, hvgs
+        The genes are ``hvgs``, or else the ``n_hvg`` that ``hvg_batch`` finds before integration.
+    embed
+        A key of ``adata_post.obsm``.
+    rescale
+        No effect, as in scib.
+    compare_pre
+        Return 1 less the mean loss of I against each gene's best batch, where every batch gets a graph of its own.
+    """
+    check_count("n_hvg", n_hvg)
+    with open_call(adata_pre, batch_key=batch_key) as pre, open_call(adata_post) as post:
+        work = post.named(embed)
+        genes = list(variable_genes(adata_pre, pre.batches().codes, n_hvg).index if hvgs is None else hvgs)
+        if not genes:
+            raise ValueError("hvgs is empty. Name at least one gene, or leave it out for the highly variable ones.")
+        after = moran.morans_i(work.neighborhoods().graph(), select_genes(adata_post, genes), work.runner)
+        score = moran.structure_kept(after, _within_batches(pre, genes, n_hvg) if compare_pre else None)
+    if np.isnan(score):
+        raise UndefinedMetricError("None of the genes varies, so Moran's I is undefined.")
+    return score
+
+
+def _within_batches(pre: Call, genes: list[str], n_variable: int) -> np.ndarray:
+    """Return batches x genes of Moran's I. Batches too small for a PCA of their own are left out."""
+    expression, chosen, batches = read_expression(pre.adata, "X"), select_genes(pre.adata, genes), pre.batches()
+    dispersions, _ = batch_dispersions(expression, batches.codes, pre.runner)
+    found = np.full((len(batches.names), len(genes)), np.nan)
+    for batch, cells in enumerate(cells_by_code(batches.codes)):
+        variable = expression[cells][:, most_variable(dispersions[batch], n_variable)]
+        if len(cells) > _BATCH_COMPONENTS and variable.shape[1]:
+            found[batch] = moran.morans_i(_own_graph(variable, pre.runner), chosen[cells], pre.runner)
+        else:
+            pre.cautions.append(f"Batch {batches.names[batch]!r} is too small for a graph of its own, and is left out.")
+    return found
+
+
+def _own_graph(expression: Matrix, runner: Runner) -> sparse.csr_array:
+    import scanpy
+
+    dense = expression if isinstance(expression, np.ndarray) else expression.toarray()
+    scaled = scanpy.pp.scale(dense.astype(np.float64), max_value=_LARGEST_SCALED)
+    points = principal_components(scaled, min(_BATCH_COMPONENTS, *scaled.shape), runner)
+    return Neighborhoods(points, np.arange(len(points)), runner).graph()

@@ -1,0 +1,164 @@
+"""The parts of scib's preprocessing that prepare data for its metrics."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from sc_metrics._core.arrays import cells_by_code
+from sc_metrics._inputs.keys import check_count
+from sc_metrics._inputs.measurements import read_expression
+from sc_metrics.scib._call import open_call
+from sc_metrics.scib._phases import cell_cycle_genes, phase_scores
+from sc_metrics.scib._stored import PCA, for_scanpy, store_graph
+from sc_metrics.scib.utils import check_adata, check_batch
+
+
+def hvg_batch(
+    adata: AnnData,
+    batch_key: str | None = None,
+    target_genes: int = 2000,
+    flavor: str = "cell_ranger",
+    n_bins: int = 20,
+    adataOut: bool = False,
+) -> Any:
+    """Return the names of the ``target_genes`` genes that are highly variable in the most batches.
+
+    Ties go to the higher mean normalised dispersion. If there are no more genes than that, all are returned.
+    ``flavor`` and ``n_bins`` are those of ``scanpy.pp.highly_variable_genes``. With ``adataOut`` the result is a copy
+    of the data with those genes only, and scanpy's columns in its ``var``.
+    """
+    check_count("target_genes", target_genes)
+    with open_call(adata, batch_key=batch_key) as call:
+        batches = np.zeros(adata.n_obs, int) if call.batch is None else call.batch.codes
+    table = variable_genes(adata, batches, target_genes, flavor, n_bins)
+    if not adataOut:
+        return table.index.tolist()
+    chosen = adata[:, table.pop("position").to_numpy()].to_memory(copy=True)
+    for name, column in table.items():
+        chosen.var[name] = column.to_numpy()
+    return chosen
+
+
+def variable_genes(
+    adata: AnnData, batches: np.ndarray, count: int, flavor: str = "cell_ranger", n_bins: int = 20
+) -> pd.DataFrame:
+    """Return scanpy's statistics and the `position` of the genes that `hvg_batch` chooses, in its order."""
+    import scanpy
+
+    known = slice(None) if batches.min() >= 0 else batches >= 0
+    stand_in = AnnData(for_scanpy(read_expression(adata, "X")[known]), uns={"log1p": adata.uns.get("log1p", {})})
+    stand_in.obs["batch"] = pd.Categorical(batches[known])
+    scanpy.pp.highly_variable_genes(
+        stand_in, flavor=flavor, n_top_genes=min(count, adata.n_vars), n_bins=n_bins, batch_key="batch"
+    )
+    table = pd.DataFrame(stand_in.var)
+    votes = table["highly_variable_nbatches"].to_numpy()
+    genes = np.lexsort((-table["dispersions_norm"].to_numpy(), -votes))[:count]
+    # scib keeps the order of dispersion only among the genes of all batches and among the last ones taken.
+    ranked = np.isin(votes[genes], [batches.max() + 1, votes[genes[-1]]])
+    genes = genes[np.lexsort((np.where(ranked, 0, genes), -votes[genes]))]
+    return table.iloc[genes].set_axis(adata.var_names[genes]).assign(position=genes)
+
+
+def reduce_data(
+    adata: AnnData,
+    batch_key: str | None = None,
+    flavor: str = "cell_ranger",
+    n_top_genes: int | None = 2000,
+    n_bins: int = 20,
+    pca: bool = True,
+    pca_comps: int = 50,
+    svd_solver: str = "arpack",
+    overwrite_hvg: bool = True,
+    neighbors: bool = True,
+    use_rep: str | None = PCA,
+    umap: bool = False,
+) -> None:
+    """Write highly variable genes, a PCA, a neighbour graph and a UMAP to the data, under scanpy's keys.
+
+    Parameters
+    ----------
+    adata
+        The data, with log expression in ``X`` if genes or a PCA are asked for.
+    batch_key, flavor, n_top_genes, n_bins
+        How genes are chosen: by :func:`hvg_batch`, or over all cells without ``batch_key``. With ``n_top_genes=None``
+        none are, and the PCA uses all genes.
+    overwrite_hvg
+        Without it, genes are not chosen again, and the PCA uses any that ``var["highly_variable"]`` marks.
+    pca, pca_comps, svd_solver
+        Whether to run ``scanpy.pp.pca``, and how.
+    neighbors, use_rep
+        Whether to build scanpy's graph, on exact neighbours, and from which embedding.
+    umap
+        Whether to run ``scanpy.tl.umap``.
+    """
+    import scanpy
+
+    check_adata(adata)
+    if batch_key:
+        check_batch(batch_key, adata.obs)
+    choose_genes = n_top_genes is not None and overwrite_hvg
+    if choose_genes or pca:
+        read_expression(adata, "X")
+    if n_top_genes is not None and choose_genes:
+        if batch_key:
+            adata.var["highly_variable"] = adata.var_names.isin(
+                hvg_batch(adata, batch_key, n_top_genes, flavor, n_bins)
+            )
+        else:
+            scanpy.pp.highly_variable_genes(adata, n_top_genes=n_top_genes, n_bins=n_bins, flavor=flavor)
+    if pca:
+        masked = (choose_genes or not overwrite_hvg) and "highly_variable" in adata.var
+        scanpy.pp.pca(adata, pca_comps, mask_var="highly_variable" if masked else None, svd_solver=svd_solver)
+    if neighbors:
+        with open_call(adata) as call:
+            store_graph(adata, call.features() if use_rep is None else call.named(use_rep))
+    if umap:
+        scanpy.tl.umap(adata)
+
+
+def scale_batch(adata: AnnData, batch: str) -> AnnData:
+    """Return a copy of the data in which each gene has mean 0 and variance 1 within each batch.
+
+    ``X`` becomes dense. Cells without a batch are left out.
+    """
+    import scanpy
+
+    with open_call(adata, batch_key=batch) as call:
+        expression, batches = read_expression(adata, "X"), call.batches()
+    values = np.empty(expression.shape, np.float32 if expression.dtype == np.float32 else np.float64)
+    for cells in cells_by_code(batches.codes):
+        block = expression[cells].toarray() if sparse.issparse(expression) else expression[cells]
+        values[cells] = scanpy.pp.scale(block.astype(np.float64)) if len(cells) > 1 else 0
+    scaled = adata[batches.known].to_memory(copy=True)
+    scaled.X = values if batches.known.all() else values[batches.known]
+    return scaled
+
+
+def score_cell_cycle(adata: AnnData, organism: str = "mouse") -> None:
+    """Write ``S_score``, ``G2M_score`` and ``phase`` to ``obs``, by ``scanpy.tl.score_genes_cell_cycle``.
+
+    ``var_names`` may be the symbols or the identifiers of :func:`get_cell_cycle_genes`.
+    """
+    check_adata(adata)
+    (scores,) = phase_scores(adata, organism, [slice(None)])
+    for name, column in scores.items():
+        adata.obs[name] = column.to_numpy()
+
+
+def get_cell_cycle_genes(organism: str) -> pd.DataFrame:
+    """Return the ``phase``, ``gene_name`` and ``gene_id`` of the marker genes of S and G2/M.
+
+    ``organism`` is ``"mouse"``, ``"human"``, ``"zebrafish"`` or ``"c_elegans"``, or its Latin name. The genes are
+    those that scib uses: from Tirosh et al., Science 352 (2016), and for the fish and the worm the orthologues listed
+    by the Harvard Chan Bioinformatics Core's tinyatlas.
+
+    Examples
+    --------
+    >>> get_cell_cycle_genes("human")["phase"].value_counts().to_dict()
+    {'G2/M': 54, 'S': 43}
+    """
+    return cell_cycle_genes(organism)
