@@ -21,13 +21,20 @@ def stream(seed: int, purpose: Purpose) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[get_args(Purpose).index(purpose)]))
 
 
-def permute_batches(batch: Groups, label: Groups | None, rng: np.random.Generator) -> Groups:
-    """Shuffle the batches among the cells of each label. Cells without a label count as one more label."""
+def shuffle_within(batch: Groups, label: Groups | None, rng: np.random.Generator) -> np.ndarray:
+    """Return a permutation that keeps each cell in its label, and in its place if it has no batch.
+
+    Cells without a label count as one more label.
+    """
     strata = np.where(batch.known, 0 if label is None else label.codes + 1, -1)
-    shuffled = rng.permutation(len(strata))
-    codes = batch.codes.copy()
-    codes[sort_by_code(strata)[0]] = batch.codes[shuffled[sort_by_code(strata[shuffled])[0]]]
-    return replace(batch, codes=codes)
+    shuffled, order = rng.permutation(len(strata)), np.arange(len(strata))
+    order[sort_by_code(strata)[0]] = shuffled[sort_by_code(strata[shuffled])[0]]
+    return order
+
+
+def permute_batches(batch: Groups, label: Groups | None, rng: np.random.Generator) -> Groups:
+    """Shuffle the batches among the cells of each label."""
+    return replace(batch, codes=batch.codes[shuffle_within(batch, label, rng)])
 
 
 def probe(codes: np.ndarray, n_each: int, rng: np.random.Generator) -> np.ndarray:

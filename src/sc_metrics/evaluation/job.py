@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 from scipy import sparse
 
 from sc_metrics._inputs.errors import UndefinedMetricError
-from sc_metrics._inputs.groups import Groups
+from sc_metrics._inputs.groups import Groups, read_column
+from sc_metrics._inputs.measurements import read_expression
 from sc_metrics._runtime.tasks import Runner
-from sc_metrics.evaluation.draws import halves, probe, stream
+from sc_metrics.evaluation.draws import halves, probe, shuffle_within, stream
 from sc_metrics.evaluation.findings import hidden_nesting
 from sc_metrics.evaluation.intervals import N_HALVES
 from sc_metrics.evaluation.sampling import N_RESAMPLES, SAMPLED, Sample, draw_sample
@@ -21,9 +23,6 @@ from sc_metrics.metrics._score import Score
 from sc_metrics.metrics._workspace import Workspace, take_cells
 from sc_metrics.metrics.clustering import sweep_table
 
-if TYPE_CHECKING:
-    from anndata import AnnData
-
 # Permuted batches need no search again, but Batch ASW would visit all pairs again. Mixed cells score so much alike
 # that this many of each label give its ceiling to the third decimal.
 _CEILING_CELLS_PER_LABEL = 100
@@ -31,9 +30,12 @@ _CEILING_CELLS_PER_LABEL = 100
 
 @dataclass(frozen=True)
 class Job:
-    """What all embeddings of a call share. `permuted` is the batches for the ceilings, if those are wanted."""
+    """What all embeddings of a call share.
 
-    adata: "AnnData"
+    `adata` is None unless a metric reads more of it. `permuted` is the batches for the ceilings, if those are wanted.
+    """
+
+    adata: AnnData | None
     sources: dict[str, np.ndarray | sparse.csr_array]
     batch: Groups
     label: Groups | None
@@ -68,9 +70,10 @@ def score_embedding(job: Job, key: str, runner: Runner) -> Outcome:
     if isinstance(points := job.sources[key], np.ndarray) and job.label is not None:
         outcome.nesting = hidden_nesting(outcome.scores, points, job.batch, job.label)
     if job.uncertainty:
-        parts = runner.progress.track(_halves(job, key), N_HALVES, "halves")
+        defined = [metric for metric in job.metrics if not np.isnan(outcome.scores[metric.name])]
+        parts = runner.progress.track(_halves(replace(job, metrics=defined), key), N_HALVES, "halves")
         reruns = [_score_once(half, key, runner, resample=False).scores for half in parts]
-        outcome.replicates = {name: [scores[name] for scores in reruns] for name in outcome.scores}
+        outcome.replicates = {name: [scores.get(name, np.nan) for scores in reruns] for name in outcome.scores}
     return outcome
 
 
@@ -97,7 +100,18 @@ def has_ceiling(metric: Metric) -> bool:
     return metric.family == "batch_removal" and "batch" in metric.needs
 
 
+def reads_adata(metric: Metric) -> bool:
+    """Say whether a metric needs more of the data than embeddings, batches and labels."""
+    return bool(metric.columns) or "expression" in metric.needs
+
+
 def _ceiling(metric: Metric, work: Workspace, job: Job, sample: Sample | None) -> float:
+    if "baseline" in metric.needs:
+        # The baseline must keep its batch effect, so here the embedding's cells trade places instead.
+        order = shuffle_within(job.batch, job.label, stream(job.seed, "permutation"))
+        shuffled = replace(job, sources=job.sources | {work.key: work.points[order]})
+        mixed = _workspace(shuffled, work.key, work.runner, [metric], None, [])
+        return _score(metric, replace(mixed, baseline=work.baseline)).value
     mixed = replace(work, batch=job.permuted, cautions=[])
     if metric.name == "batch_asw" and sample is None:
         mixed.queries = probe(work.labels().codes, _CEILING_CELLS_PER_LABEL, stream(job.seed, "probe"))
@@ -168,7 +182,7 @@ def _halves(job: Job, key: str) -> Iterator[Job]:
         batch, label = job.batch.take(cells), None if job.label is None else job.label.take(cells)
         yield replace(
             job,
-            adata=job.adata[cells],
+            adata=None if job.adata is None else _take_annotations(job.adata, job.metrics, cells),
             sources={name: take_cells(job.sources[name], cells) for name in keys},
             batch=batch,
             label=label,
@@ -176,3 +190,11 @@ def _halves(job: Job, key: str) -> Iterator[Job]:
             permuted=None,
             sample=job.sample and draw_sample(len(job.sample.cells) // 2, batch, label, seed),
         )
+
+
+def _take_annotations(adata: AnnData, metrics: list[Metric], cells: np.ndarray) -> AnnData:
+    """Copy what the metrics read of some cells. A view would not do, since a backed view cannot be indexed again."""
+    keys = {key for metric in metrics for keys in metric.columns for key in keys if key in adata.obs.columns}
+    obs = pd.DataFrame({key: read_column(adata, key).array[cells] for key in keys}, index=cells.astype(str))
+    needs_expression = any("expression" in metric.needs for metric in metrics)
+    return AnnData(read_expression(adata, "X")[cells] if needs_expression else None, obs)

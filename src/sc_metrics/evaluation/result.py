@@ -2,14 +2,16 @@
 
 import os
 from dataclasses import dataclass, field
-from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from sc_metrics.evaluation.ranking import gap_closed, rank
 from sc_metrics.evaluation.table import SUMMARIES
+
+if TYPE_CHECKING:
+    from sc_metrics.evaluation.requirements import Verdict
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,25 +76,35 @@ class Evaluation:
         """
         return rank(self.scores, self.intervals, self.differences, by)
 
-    def check(self, *requirements: str) -> Any:
+    def check(self, *requirements: str) -> "Verdict":
         """Test requirements such as ``"bras>=0.8"`` or ``"leiden_ari>=baseline-0.05"``."""
-        return resolve_name("sc_metrics.evaluation.requirements:check")(self, requirements)
+        from sc_metrics.evaluation.requirements import check
+
+        return check(self, requirements)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write everything as ``.json``, or the scores as ``.csv`` or ``.tsv``."""
-        resolve_name("sc_metrics.evaluation.saving:save")(self, path)
+        from sc_metrics.evaluation.saving import save
+
+        save(self, path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Evaluation":
         """Read an evaluation that was saved as JSON."""
-        return resolve_name("sc_metrics.evaluation.saving:load")(path)
+        from sc_metrics.evaluation.saving import load
+
+        return load(path)
 
     def merge(self, *others: "Evaluation") -> "Evaluation":
         """Combine runs on the same data into one evaluation."""
-        return resolve_name("sc_metrics.evaluation.saving:merge")([self, *others])
+        from sc_metrics.evaluation.saving import merge
+
+        return merge([self, *others])
 
     def _repr_html_(self) -> str:
-        return resolve_name("sc_metrics.evaluation.display:as_html")(self)
+        from sc_metrics.evaluation.display import as_html
+
+        return as_html(self)
 
     def __repr__(self) -> str:
         shown = self.scores.map("{:.3f}".format)

@@ -10,7 +10,7 @@ from sc_metrics._inputs.keys import check_choice
 from sc_metrics._runtime.tasks import open_runner
 from sc_metrics.evaluation.collect import collect
 from sc_metrics.evaluation.draws import permute_batches, stream
-from sc_metrics.evaluation.job import Job, has_ceiling, score_embedding
+from sc_metrics.evaluation.job import Job, has_ceiling, reads_adata, score_embedding
 from sc_metrics.evaluation.result import Evaluation
 from sc_metrics.evaluation.sampling import LINEAR, SAMPLED, check_sample, draw_sample
 from sc_metrics.evaluation.table import choose_metrics
@@ -104,7 +104,7 @@ def evaluate(
     seed, run_all = as_seed(rng), sample is None or metrics is not None
     permute = ceilings and any(map(has_ceiling, chosen))
     job = Job(
-        adata,
+        adata if any(map(reads_adata, chosen)) else None,
         sources,
         batch,
         label,
