@@ -1,13 +1,15 @@
 """Highly variable genes by Cell Ranger's rule (Zheng et al. 2017), and how many of them an integration keeps."""
 
+from functools import reduce
+
 import numpy as np
-from scipy import sparse
 
 from sc_metrics._core.arrays import cells_by_code, squared_norms
 from sc_metrics._core.regression import Matrix
 from sc_metrics._runtime.tasks import Runner, spans
 
 _CELLS_PER_BLOCK = 1024
+_BITS_KEPT = 32
 _BIN_EDGES = np.arange(10, 105, 5)  # percentiles of the genes' means
 _NORMAL_QUARTILE = 0.6744897501960817  # turns a median absolute deviation into a standard deviation
 
@@ -31,7 +33,7 @@ def most_variable(dispersions: np.ndarray, count: int) -> np.ndarray:
 
 def shared_variable_genes(dispersions: np.ndarray, count: int) -> np.ndarray:
     """Return the `count` genes that are among the most variable in most batches, then by their mean dispersion."""
-    votes = sum(most_variable(row, count) for row in dispersions)
+    votes = np.sum([most_variable(row, count) for row in dispersions], axis=0)
     means = np.where(np.isfinite(dispersions), dispersions, 0).mean(axis=0)
     return np.lexsort((-means, -votes))[:count]
 
@@ -51,21 +53,26 @@ def variable_gene_overlap(before: np.ndarray, expressed: np.ndarray, after: np.n
 
 
 def _dispersions(expression: Matrix, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    sums, squares, n_positive = sum(
-        _moments(expression[cells[span]]) for span in spans(0, len(cells), _CELLS_PER_BLOCK)
-    )
+    blocks = (expression[cells[span]] for span in spans(0, len(cells), _CELLS_PER_BLOCK))
+    sums, squares, n_positive = reduce(np.add, map(_moments, blocks))
     normalised, expressed = np.full(len(sums), np.nan), n_positive > 0
     if len(cells) > 1 and expressed.any():
         means = sums[expressed] / len(cells)
         variances = (squares[expressed] - sums[expressed] * means) / (len(cells) - 1)
-        normalised[expressed] = _against_similar(variances / np.where(means, means, 1e-12), means)
+        normalised[expressed] = _against_similar(_rounded(variances / np.where(means, means, 1e-12)), _rounded(means))
     return normalised, expressed
+
+
+def _rounded(values: np.ndarray) -> np.ndarray:
+    """Drop the last bits, so that genes with the same few counts tie in whatever order their cells were summed."""
+    fractions, exponents = np.frexp(values)
+    return np.ldexp(np.rint(np.ldexp(fractions, _BITS_KEPT)), exponents - _BITS_KEPT)
 
 
 def _moments(block: Matrix) -> np.ndarray:
     """Return each column's sum, sum of squares and number of positive values."""
-    if sparse.issparse(block):
-        values = block.data.astype(np.float64)  # type: ignore[union-attr]
+    if not isinstance(block, np.ndarray):
+        values = block.data.astype(np.float64)
         return np.array([np.bincount(block.indices, of, block.shape[1]) for of in (values, values**2, values > 0)])
     values = block.astype(np.float64)
     return np.array([values.sum(axis=0), squared_norms(values.T), (block > 0).sum(axis=0)])

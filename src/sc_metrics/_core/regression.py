@@ -1,5 +1,6 @@
 """Principal component regression: the share of an embedding's variance that covariates explain."""
 
+from functools import reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -66,10 +67,12 @@ def principal_components(matrix: Matrix, count: int, runner: Runner) -> np.ndarr
     if n_cells < n_columns:
         columns = sparse.csc_array(matrix) if sparse.issparse(matrix) else matrix
         blocks = _row_blocks(matrix.T)
-        values, vectors = _top(sum(runner.local().map(_cell_products, (columns, means), blocks, "PCA")), count)
+        values, vectors = _top(
+            reduce(np.add, runner.local().map(_cell_products, (columns, means), blocks, "PCA")), count
+        )
         return vectors * np.sqrt(values.clip(0))
     blocks = _row_blocks(matrix)
-    _, axes = _top(sum(runner.local().map(_column_products, (matrix, means), blocks, "PCA")), count)
+    _, axes = _top(reduce(np.add, runner.local().map(_column_products, (matrix, means), blocks, "PCA")), count)
     return np.vstack(list(runner.local().map(_rotate, (matrix, means, axes), blocks, "PCA")))
 
 
