@@ -65,7 +65,7 @@ def test_names_that_look_like_numbers_are_names(file):
         (",AA-1,CC-1,GG-1\nPC_1,0.5,2,3.5\n", "write a row per cell"),
         ("id,x\nAA-1,0.5\nCC-1,2\n", "no row for 1 of 3 cells: 'GG-1'"),
         ("id,x\nAA-1,0.5\nCC-1,2\nGG-1,3\nAA-1,1\n", "more than one row for 'AA-1'"),
-        ("id,x\nAA-1,0.5\nCC-1,2\nGG-1,3\n,1\n", "1 rows without a cell name"),
+        ("id,x\nAA-1,0.5\nCC-1,2\nGG-1,3\n,1\n", "no cell name in 1 of its rows"),
         ("id,x\nAA-1,0.5\nCC-1,NA\nGG-1,3\n", "NaN or infinite values in 1 of 3 cells"),
         ("id,x,y\nAA-1,0.5,1.5\nCC-1,2,1\nGG-1,3", "NaN or infinite values in 1 of 3 cells"),
         ("id,x\nAA-1,0.5\nCC-1,2,1,1\nGG-1,3\n", "line 3"),
@@ -89,10 +89,15 @@ def test_cells_with_the_same_name_cannot_be_matched(file):
 
 
 def test_labels_stay_text(file):
-    text = 'cell,cluster,type\nGG-1,1.10,None\nAA-1,1.1,"T cell, naïve "\nCC-1,01,NA\n'
+    text = 'cell,cluster,type\nGG-1,1.10,None\nAA-1,1.1,"T\xa0cell, naïve "\nCC-1,01,NA\n'
     labels = labels_from_table(cells(), file(text))
     assert labels["cluster"].tolist() == ["1.1", "01", "1.10"]
     assert labels["type"].dropna().to_dict() == {"AA-1": "T cell, naïve", "GG-1": "None"}
+
+
+def test_a_separator_at_the_end_of_each_row_does_not_shift_the_headings(file):
+    labels = labels_from_table(cells("AA-1"), file("cell,type,batch\nAA-1,B,first,\n"))
+    assert labels.loc["AA-1"].to_dict() == {"type": "B", "batch": "first"}
 
 
 def test_a_cell_without_a_row_has_no_label(file):

@@ -1,7 +1,7 @@
 """Reading from .h5ad and .zarr only the columns and embeddings that a job needs."""
 
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -65,7 +65,8 @@ def _read_store(
 ) -> tuple[anndata.AnnData, list[str]]:
     """Return the embeddings and those of the columns that the store has, and the names of all its columns."""
     with _open(path) as root:
-        obs, read = root["obs"], read_elem
+        obs = root["obs"]
+        read: Callable[[Any], Any] = read_elem
         if hasattr(obs, "dtype"):  # before anndata 0.7 tables were single arrays, which only it can decode
             whole = anndata.read_h5ad(path, backed="r")
             root, read = {"X": whole.X, "obsm": whole.obsm, "obsp": whole.obsp}, lambda element: element[:]
@@ -121,7 +122,7 @@ def _root(path: Path) -> Iterator[Any]:
 
 
 def _read_column(obs: Any, column: str) -> Any:
-    values = read_elem(obs[column])
+    values: Any = read_elem(obs[column])
     # anndata 0.7 and SeuratDisk store categories apart from their codes, and SeuratDisk does not link the two.
     if (categories := f"__categories/{column}") in obs:
         return pd.Categorical.from_codes(np.maximum(values, -1), read_elem(obs[categories]))

@@ -82,13 +82,13 @@ def _read_table(path: Path, *, as_text: bool) -> pd.DataFrame:
             if len(head) < 2:
                 raise ValueError("it needs a header and a row per cell")
             (header_number, header), (_, row) = head
-            separator, headings = _layout(header, row)
+            separator, headings, n_fields = _layout(header, row)
             file.seek(0)
             table = pd.read_csv(
                 file,
                 sep=separator,
                 skiprows=header_number + 1,
-                names=range(len(headings)),
+                names=range(n_fields),
                 dtype=str if as_text else {0: str},
                 na_values=_MISSING,
                 keep_default_na=False,
@@ -100,12 +100,14 @@ def _read_table(path: Path, *, as_text: bool) -> pd.DataFrame:
     except (ValueError, OSError, EOFError, csv.Error) as cause:
         raise ValueError(f"Cannot read {path} as a table: {str(cause).strip().rstrip('.')}.") from cause
     for position in table.columns[table.dtypes.map(pd.api.types.is_string_dtype)]:
-        table[position] = table[position].map(lambda text: str(text).strip() or np.nan, na_action="ignore")
+        table[position] = table[position].map(_tidied, na_action="ignore")
+    if len(headings) < n_fields:  # write.table gives row names no heading, unless the extra field is only a separator
+        headings = ["", *headings] if table[n_fields - 1].count() else [*headings, ""]
     return table.dropna(how="all").set_axis(headings, axis="columns")
 
 
-def _layout(header: str, row: str) -> tuple[str, list[str]]:
-    """Return the separator and each column's heading, from a file's first two lines."""
+def _layout(header: str, row: str) -> tuple[str, list[str], int]:
+    """Return the separator, the headings and the number of fields in a row, from a file's first two lines."""
     # The suffix does not tell: R's write.csv2 uses semicolons, and its write.table spaces.
     found = re.search(r"[\t,;]", _unquoted(header) + _unquoted(row).split(" ")[0])
     separator = found[0] if found else " "
@@ -115,8 +117,12 @@ def _layout(header: str, row: str) -> tuple[str, list[str]]:
             f"its header has {len(headings)} fields and its first row {len(fields)}. It must begin with the header, "
             "and have a column of cell names and at least one more"
         )
-    # write.table gives the column of row names no heading.
-    return separator, [""] * (len(fields) - len(headings)) + [heading.strip() for heading in headings]
+    return separator, [heading.strip() for heading in headings], len(fields)
+
+
+def _tidied(value: object) -> str | float:
+    """Return text without the spaces that would make two names of one, or NaN if nothing else is there."""
+    return str(value).replace("\N{NO-BREAK SPACE}", " ").strip() or np.nan
 
 
 def _unquoted(line: str) -> str:
@@ -133,7 +139,8 @@ def _indexed(table: pd.DataFrame, position: int, path: object) -> pd.DataFrame:
     """Return the other columns, with the names in the column at `position` as their index."""
     names = pd.Index(table.iloc[:, position], name="")
     if names.hasnans:
-        raise ValueError(f"{path} has {names.isna().sum():,} rows without a cell name.")
+        count = f"{names.isna().sum():,} of its rows"
+        raise ValueError(f"{path} has no cell name in {count}. It must have one header line, and then only cells.")
     if names.has_duplicates:
         raise ValueError(f"{path} has more than one row for {_some(names[names.duplicated()].unique())}.")
     return table.iloc[:, np.arange(table.shape[1]) != position].set_axis(names.rename(None))

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import os
 import sys
 import traceback
 import warnings
@@ -14,6 +15,7 @@ from sc_metrics.cli import check, demo, diagnose, merge, score, simulate
 BAD_INPUT = 2
 CRASHED = 3
 INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -24,7 +26,13 @@ def main(argv: Sequence[str] | None = None) -> int:
             sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal lacks must not end the run
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", LeftOutWarning)  # the notes under the table say the same
-            return args.run(args)
+            status = args.run(args)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python flushes once more at exit, so that must go nowhere.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
     except (ValueError, OSError) as error:
         print(f"sc-metrics: error: {error}", file=sys.stderr)
         return BAD_INPUT

@@ -10,6 +10,7 @@ from sc_metrics.cli.score import add_scoring_options, score
 from sc_metrics.evaluation.table import METRICS
 
 if TYPE_CHECKING:
+    from sc_metrics.evaluation.diagnosis import Diagnosis
     from sc_metrics.evaluation.requirements import Requirement
 
 FAILED = 1
@@ -43,9 +44,10 @@ def run(args: argparse.Namespace) -> int:
     saved = args.file.suffix.lower() == ".json"
     _check_options(args, saved)
     sources, baseline = embed_sources(args.embed or [], args.baseline)
+    diagnoses: list[Diagnosis] = []
     with drafts_for(args.out, input_paths(args, sources)) as drafts:
         if saved:
-            evaluation, diagnoses = load(args.file), []
+            evaluation = load(args.file)
         else:
             needed = [name for rule in requirements for name in _needed_metrics(rule, args, sources, baseline)]
             # A verdict alone needs only its own metrics. Results that are kept get the usual ones too.

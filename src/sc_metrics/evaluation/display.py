@@ -1,5 +1,6 @@
 """Results as people read them: in a terminal, in a notebook and on a page."""
 
+import shutil
 import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -99,7 +100,7 @@ def blocks(evaluation: "Evaluation") -> list[Block]:
         caption += f" Ranked by {leading_column(evaluation)}."
         caption += " A range of ranks is a tie." if ranks.str.contains("-").any() else ""
     found[0] = Block(found[0].title, ranked, caption)
-    found += [*_difference_block(evaluation), *_ceiling_block(evaluation)]
+    found += [*_difference_block(evaluation), *_ceiling_blocks(evaluation)]
     names = row_names(evaluation)
     return [
         Block(block.title, block.cells.reindex(list(names)).dropna().rename(index=names), block.caption)
@@ -121,16 +122,15 @@ def _difference_block(evaluation: "Evaluation") -> Iterator[Block]:
         yield Block("Against the best", cells[shown].fillna(UNDEFINED), caption)
 
 
-def _ceiling_block(evaluation: "Evaluation") -> Iterator[Block]:
+def _ceiling_blocks(evaluation: "Evaluation") -> Iterator[Block]:
     if evaluation.ceilings is None or (ceilings := evaluation.ceilings.dropna(axis=1, how="all")).empty:
         return
-    cells, caption = ceilings.map(_number), "What perfect mixing would score on these cells."
+    yield Block("Ceiling", ceilings.map(_number), "What perfect mixing would score on these cells.")
     if (closed := evaluation.gap_closed) is not None:
-        closed = closed[ceilings.columns].drop(index=evaluation.baseline).reindex(ceilings.index)
+        closed = closed[ceilings.columns].drop(index=evaluation.baseline)
         if closed.count().any():
-            cells += closed.map(lambda share: " " * 7 if np.isnan(share) else f" ({share:z.0%})".rjust(7))
-            caption += " In brackets, how much of the way there the embedding has come from the baseline."
-    yield Block("Ceilings", cells, caption)
+            cells = closed.map(_number, form="z.0%")
+            yield Block("Gap closed", cells, "How much of the way from the baseline's score to the ceiling.")
 
 
 def diagnosis_blocks(diagnosis: "Diagnosis") -> list[Block]:
@@ -174,7 +174,7 @@ def _text_lines(block: Block) -> list[str]:
     for heading, column in block.cells.items():
         texts = [heading, *column]
         width = max(map(len, texts))
-        if not parts or len(parts[-1][0] + _GAP) + width > WIDTH:
+        if not parts or len(parts[-1][0] + _GAP) + width > shutil.get_terminal_size((WIDTH, 0)).columns:
             parts.append(names)
         parts[-1] = [line + _GAP + text.rjust(width) for line, text in zip(parts[-1], texts, strict=True)]
     return [line.rstrip() for part in parts for line in ("", *part)][1:]
@@ -200,5 +200,5 @@ def render(template: str, context: dict[str, Any]) -> str:
     return environment.get_template(template).render(context)
 
 
-def _number(value: float) -> str:
-    return UNDEFINED if np.isnan(value) else f"{value:z.3f}"
+def _number(value: float, form: str = "z.3f") -> str:
+    return UNDEFINED if np.isnan(value) else format(value, form)

@@ -45,7 +45,8 @@ class Requirement:
             )
         check_key(parts["metric"], [*METRICS, *SUMMARIES], "the list of metrics")
         offset = float("".join((parts["number"] or parts["offset"] or "0").split()))
-        return cls(parts[0], parts["embedding"], parts["metric"], parts["comparison"], parts["reference"], offset)
+        bound = parts[0][parts.start("metric") :]
+        return cls(bound, parts["embedding"], parts["metric"], parts["comparison"], parts["reference"], offset)
 
     def embeddings(self, scored: Iterable[str], baseline: str | None) -> list[str]:
         """Return the embeddings that must meet it: the one that it names, or else all but the baseline."""

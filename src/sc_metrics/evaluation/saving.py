@@ -24,8 +24,15 @@ FORMAT_VERSION = 1
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 SUFFIXES = (".json", *SEPARATORS)
 
+# The tables of a file, each with the columns that it must have.
+_TABLES = {
+    "scores": ("embedding", *SUMMARIES),
+    "ceilings": ("embedding",),
+    "intervals": ("embedding", "metric", "score", "standard_error", "low", "high"),
+    "differences": ("embedding", "other", "metric", "difference", "standard_error", "low", "high"),
+    "sweeps": ("embedding", "resolution", "ari", "nmi", "n_clusters"),
+}
 _BY_EMBEDDING = ("scores", "ceilings")
-_TABLES = (*_BY_EMBEDDING, "intervals", "differences", "sweeps")
 _NAME_COLUMNS = ("embedding", "other", "metric")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
@@ -117,6 +124,8 @@ def _from_records(records: list[dict] | None, name: str) -> pd.DataFrame | None:
     if records is None:
         return None
     table = pd.DataFrame(records)
+    if lacking := [column for column in _TABLES[name] if column not in table]:
+        raise ValueError(f"its {name} lack {', '.join(lacking)}")
     numbers = [column for column in table if column not in _NAME_COLUMNS]
     table = table.astype({column: int if column == "n_clusters" else float for column in numbers})
     return table.set_index("embedding") if name in _BY_EMBEDDING else table

@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from sc_metrics._runtime.writing import replacing
 from sc_metrics._version import __version__
 from sc_metrics.evaluation.display import blocks, diagnosis_blocks, leading_column, other_notes, render, score_cells
+from sc_metrics.evaluation.findings import describe_groups
 from sc_metrics.evaluation.saving import check_suffix
 from sc_metrics.pl._batches import batch_tree, mixing_heatmap
 from sc_metrics.pl._scores import resolution_curve, results_table, tradeoff
@@ -51,20 +52,22 @@ def report(
         The ``.html`` file. It is either written whole or left as it was.
     diagnoses
         Results of :func:`sc_metrics.diagnose`, each of which gets its worst groups, heat map and batch tree.
+        The first one also appears among the findings.
     verdict
         The result of :meth:`sc_metrics.Evaluation.check`, which then leads the findings.
     """
     check_suffix(path, (".html",))
-    plots = [tradeoff] if evaluation.scores["total"].count() else []
+    plots: list[Callable[..., Axes]] = [tradeoff] if evaluation.scores["total"].count() else []
     plots += [results_table] if evaluation.sweeps is None else [results_table, resolution_curve]
-    sections = [_section(diagnosis) for diagnosis in diagnoses]
+    diagnoses = list(diagnoses)
+    worst_groups = [f"In {found.embed}: {describe_groups(found.groups)}" for found in diagnoses[:1]]
     context = {
         "verdict": verdict,
         "headline": _headline(evaluation),
-        "findings": evaluation.findings,
+        "findings": [*evaluation.findings, *worst_groups],
         "blocks": blocks(evaluation),
         "plots": [_image(plot, evaluation) for plot in plots],
-        "diagnoses": sections,
+        "diagnoses": [_section(diagnosis) for diagnosis in diagnoses],
         "notes": other_notes(evaluation),
         "parameters": evaluation.parameters | {"sc-metrics": __version__},
     }
@@ -80,14 +83,13 @@ def _headline(evaluation: "Evaluation") -> str:
     best, tied = ranking.index[0], ranking["tied_with"].iloc[0]
     score = score_cells(evaluation).loc[best, by]
     if len(ranking) == 1:
-        return f"{best} has a {by} of {score}."
+        return f"{best} scores {score} in {by}."
     lead = f"{best} has the highest {by}, {score}"
     if tied:
         return f"{lead}, but is tied with {', '.join(tied)}."
     if evaluation.intervals is None or evaluation.intervals.query("metric == @by")["low"].count() < len(ranking):
         return f"{lead}. Run with uncertainty to learn whether its lead is more than noise."
-    noise = "the sampling of cells and clustering's seeds" if evaluation.parameters.get("uncertainty") else "sampling"
-    return f"{lead}. Its lead is more than the noise of {noise}."
+    return f"{lead}, and its lead over every other embedding lies beyond the 95% interval."
 
 
 def _section(diagnosis: "Diagnosis") -> dict[str, Any]:

@@ -9,6 +9,7 @@ from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
+from matplotlib.transforms import ScaledTranslation
 
 from sc_metrics._inputs.keys import check_choice, check_key
 from sc_metrics.evaluation.display import column_groups, rank_cells, row_names, score_cells, title_of
@@ -30,6 +31,8 @@ _SHADES = {"Batch removal": "Blues", "Bio conservation": "Greens"}
 # Shades and axes span at least this much, so that a trivial difference does not look like a large one.
 _LEAST_SPAN = 0.1
 _GROUP_GAP = 0.2
+_HEADING_LETTERS = 9
+_LINE_INCHES = 1 / 6
 _PLOT_INCHES = 4.6
 
 
@@ -46,17 +49,20 @@ def results_table(evaluation: "Evaluation", *, ax: Axes | None = None) -> Axes:
     names, groups = row_names(evaluation), column_groups(evaluation)
     scores, cells = evaluation.scores.loc[list(names)], score_cells(evaluation).loc[list(names)]
     ranks = rank_cells(evaluation)
-    rows = list(names.values()) if ranks is None else [f"{ranks[key]}.  {name}" for key, name in names.items()]
-    width = text_inches(rows) + max(0.72 * sum(map(len, groups.values())), 1.4 * len(groups)) + 0.3
+    rows = list(names.values())
+    width = text_inches(rows) + max(0.72 * sum(map(len, groups.values())), 1.4 * len(groups)) + 0.9
     ax = axes_or_new(ax, width, 0.8 + (0.3 if evaluation.intervals is None else 0.42) * len(rows))
     left, headings = 0.0, {}
+    n_lines = max(len(_heading(column).splitlines()) for columns in groups.values() for column in columns)
+    top = ax.get_xaxis_transform() + ScaledTranslation(0, (n_lines + 0.5) * _LINE_INCHES, ax.figure.dpi_scale_trans)
+    if ranks is not None:
+        _draw_column(ax, left, pd.Series(np.nan, scores.index), ranks[scores.index], "Greys")
+        left, headings = 1, {0.5: "Rank"}
     for heading, columns in groups.items():
-        top = ax.get_xaxis_transform()
-        where = {"xytext": (0, 30), "textcoords": "offset points", "ha": "center"}
-        ax.annotate(heading, (left + len(columns) / 2, 1), xycoords=top, weight="bold", size=FONT_SIZE, **where)
+        ax.text(left + len(columns) / 2, 1, heading, transform=top, ha="center", weight="bold", size=FONT_SIZE)
         for column in columns:
             _draw_column(ax, left, scores[column], cells[column], _SHADES.get(heading, "Purples"))
-            headings[left + 0.5] = textwrap.fill(title_of(column).replace("conservation", "conserv."), 10)
+            headings[left + 0.5] = _heading(column)
             left += 1
         left += _GROUP_GAP
     ax.set(xlim=(0, left - _GROUP_GAP), ylim=(len(rows) - 0.5, -0.5), frame_on=False)
@@ -66,6 +72,12 @@ def results_table(evaluation: "Evaluation", *, ax: Axes | None = None) -> Axes:
     ax.grid(False)
     name_ticks(ax.yaxis, rows)
     return ax
+
+
+def _heading(column: str) -> str:
+    """Return a title on short lines, with its long words cut."""
+    words = [word if len(word) <= _HEADING_LETTERS else f"{word[:7]}." for word in title_of(column).split()]
+    return textwrap.fill(" ".join(words), _HEADING_LETTERS)
 
 
 def _draw_column(ax: Axes, left: float, scores: pd.Series, texts: pd.Series, colors: str) -> None:
