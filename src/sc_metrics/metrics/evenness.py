@@ -57,13 +57,18 @@ def sbee(
     [0.9, 0.0]
     """
     check_neighborhood(n_neighbors)
-    if not sensitivity > 0:
-        raise ValueError(f"sensitivity must be positive; got {sensitivity!r}.")
+    check_sensitivity(sensitivity)
     check_per(per)
     with open_workspace(
         adata, embed, batch_key=batch_key, label_key=label_key, approximate=approximate, n_jobs=n_jobs, client=client
     ) as work:
         return present(score_sbee(work, n_neighbors, sensitivity), per, "sbee", adata, work)
+
+
+def check_sensitivity(sensitivity: float) -> None:
+    """Refuse a sensitivity that is not positive."""
+    if not sensitivity > 0:
+        raise ValueError(f"sensitivity must be positive; got {sensitivity!r}.")
 
 
 def score_sbee(work: Workspace, n_neighbors: int = N_NEIGHBORS, sensitivity: float = SENSITIVITY) -> Score:

@@ -155,9 +155,14 @@ def check_neighborhood(n_neighbors: int) -> None:
         raise ValueError(f"n_neighbors must be at most {MOST_NEIGHBORS}; got {n_neighbors}.")
 
 
-def _check_options(n_neighbors: int | None, alpha: float) -> None:
+def check_alpha(alpha: float) -> None:
+    """Refuse a significance level that is no probability."""
     if not 0 < alpha < 1:
         raise ValueError(f"alpha must be between 0 and 1; got {alpha!r}.")
+
+
+def _check_options(n_neighbors: int | None, alpha: float) -> None:
+    check_alpha(alpha)
     if n_neighbors is not None:
         check_neighborhood(n_neighbors)
 
