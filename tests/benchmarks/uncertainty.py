@@ -2,7 +2,7 @@
 
 python tests/benchmarks/uncertainty.py [coverage] [seeds] [sample] [cost] [diagnosis]
 
-`seeds` and `diagnosis` read bone_marrow.h5ad from the folder SC_METRICS_REFERENCE_DATA.
+`seeds`, `sample` and `diagnosis` read bone_marrow.h5ad from the folder SC_METRICS_REFERENCE_DATA.
 """
 
 import os
@@ -108,9 +108,15 @@ def seeds(n_seeds=16):
     print(intervals.assign(mean_of_seeds=runs.mean(), spread_of_seeds=runs.std()).dropna().round(4).to_string())
 
 
-def sample(n_cells=100_000, n_sampled=5000, n_seeds=100):
+def sample():
     """How often the intervals of a sample hold the values over all cells."""
-    adata, names = from_arrays(*atlas(n_cells)), ["batch_asw", "label_asw", "ilisi", "clisi", "cilisi"]
+    sample_coverage(from_arrays(*atlas(100_000)), 5000)
+    marrow = read_bone_marrow()
+    sample_coverage(from_arrays(marrow.obsm["X_optimized"], marrow.obs["cell_type"], marrow.obs["batch"]), 2000)
+
+
+def sample_coverage(adata, n_sampled, n_seeds=100):
+    names = ["batch_asw", "label_asw", "ilisi", "clisi", "cilisi"]
     options = {"metrics": names, "ceilings": False, "n_jobs": 1}
     exact = sc_metrics.evaluate(adata, *KEYS, "X_emb", **options).scores.loc["X_emb", names]
     runs = pd.concat(
@@ -123,7 +129,7 @@ def sample(n_cells=100_000, n_sampled=5000, n_seeds=100):
     print(means.assign(error=np.sqrt(means["error"]), exact=exact).to_string())
 
 
-def cost(sizes=(2000, 8000, 25_000)):
+def cost(sizes=(2000, 5200, 25_000, 100_000)):
     """The CPU time that ceilings add to a run, and that intervals take in plain runs."""
 
     def seconds(adata, **options):

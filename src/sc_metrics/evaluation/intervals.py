@@ -8,8 +8,8 @@ from scipy.special import stdtrit
 from sc_metrics.evaluation.result import with_summaries
 from sc_metrics.evaluation.table import METRICS
 
-# A half costs at most about half a run, so this many stay under ten runs with room for fixed costs.
-N_HALVES = 12
+# On small data a half can cost as much as the whole, and even then this many stay under ten plain runs.
+N_HALVES = 8
 _FEWEST_REPLICATES = N_HALVES // 2
 
 

@@ -62,7 +62,7 @@ def evaluate(
         the gap to the ceiling each embedding has closed.
     uncertainty
         Give 95% intervals for the scores and their differences, which cover the sampling of cells and clustering's
-        seed noise. This reruns everything on 12 random halves of the cells, which takes about seven times as long.
+        seed noise. This reruns everything on 8 random halves of the cells, so it takes 4 to 9 times as long.
     sample
         Score only this many cells, stratified by label, against all cells, and give standard errors. It is meant for
         millions of cells. BRAS stays exact. Metrics that cannot be sampled, such as Leiden's, are NaN unless
