@@ -7,7 +7,14 @@ from sc_metrics._core.connectivities import connectivities
 from sc_metrics._core.diffusion import diffusion_neighbors
 from sc_metrics._core.neighbors.search import Search, nearest_neighbors
 from sc_metrics._core.subspace import dominant_eigenpairs
+from sc_metrics._runtime.blas import single_threaded_blas
 from sc_metrics._runtime.tasks import Runner
+
+
+@pytest.fixture(autouse=True)
+def _one_thread():
+    with single_threaded_blas():
+        yield
 
 
 def umap_graph(points, n_neighbors=30):

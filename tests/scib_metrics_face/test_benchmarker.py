@@ -1,4 +1,5 @@
 import multiprocessing
+import pickle
 from xml.etree import ElementTree
 
 import anndata
@@ -156,7 +157,7 @@ def test_a_neighbour_computer_is_called_once_per_embedding(finished):
     benchmarker.prepare(neighbor_computer=computer)
     benchmarker.benchmark()
     assert sizes == [(300, 90)] * 2
-    pd.testing.assert_frame_equal(benchmarker.get_results(), finished.get_results())
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(benchmarker)).get_results(), finished.get_results())
     with pytest.raises(ValueError, match="asked for 90 neighbours of 300 cells, but returned 15"):
         benchmarker.prepare(lambda points, _: pynndescent(points, 15))
 

@@ -19,7 +19,7 @@ _LANES = 32
 # Single precision keeps the weakest direction only if no other grows by more than this between two rotations.
 _MOST_GROWTH = 1e4
 _MOST_DEGREE = 400
-_MOST_ROUNDS = 60
+_MOST_ROUNDS = 500
 # Residuals are measured against the distance of the last wanted eigenvalue from 1, down to rounding error.
 _TOLERANCE = 1e-3
 _ROUNDING = 2e-6

@@ -96,6 +96,7 @@ class Benchmarker:
         self._pre_integrated_embedding_obsm_key = pre_integrated_embedding_obsm_key
         self._n_jobs, self._progress_bar = n_jobs, progress_bar
         self._cells: list[Cells] = []
+        self._lists_supplied = False
         # Scripts read and assign these two to merge runs.
         self._results = pd.DataFrame(columns=[*self._embedding_obsm_keys, METRIC_TYPE])
         self._benchmarked = False
@@ -118,13 +119,13 @@ class Benchmarker:
             if any(name in recipe.columns for recipe in recipes)
         }
         embeddings, baseline = self._read_embeddings(any("baseline" in recipe.inputs for recipe in recipes))
-        prepared = [Cells(embedding, baseline, columns, neighbor_computer, self._n_jobs) for embedding in embeddings]
+        prepared = [Cells(embedding, baseline, columns, self._n_jobs) for embedding in embeddings]
         warn_left_out(missing_cautions(*columns.values()))
         if neighbor_computer is not None:
             searches = [(cells, recipe) for cells in prepared for recipe in recipes if recipe.n_neighbors]
             for cells, recipe in Progress.start(self._progress_bar).track(searches, len(searches), "neighbours"):
-                cells.lists(recipe)
-        self._cells = prepared
+                cells.lists(recipe, neighbor_computer)
+        self._cells, self._lists_supplied = prepared, neighbor_computer is not None
 
     def benchmark(self) -> None:
         """Compute every metric for every embedding. One that is undefined for the data is NaN, with a warning."""
@@ -138,7 +139,7 @@ class Benchmarker:
             kind, recipe, options = step
             for row, value in zip(recipe.titles, _run(cells, recipe, options), strict=True):
                 results.loc[row, [cells.embedding.key, METRIC_TYPE]] = value, kind
-            if step is self._plan[-1] and cells.computer is None:
+            if step is self._plan[-1] and not self._lists_supplied:
                 cells.searches.clear()  # they are large, and quick to repeat
         self._results, self._benchmarked = results, True
 

@@ -34,7 +34,6 @@ class Cells:
     embedding: Checked
     baseline: Checked | None
     columns: dict[str, Groups]
-    computer: NeighborComputer | None
     n_jobs: int
     searches: dict[bytes, Neighbors] = field(default_factory=dict)
 
@@ -53,22 +52,22 @@ class Cells:
             inputs["lists"] = Checked(self.embedding.key, short)
         return [inputs[name] for name in recipe.inputs]
 
-    def lists(self, recipe: Recipe) -> Neighbors:
-        """Return the longest lists among the cells that a metric scores."""
+    def lists(self, recipe: Recipe, computer: NeighborComputer | None = None) -> Neighbors:
+        """Return the longest lists among the cells that a metric scores. Only the first call searches."""
         known = self._known(recipe)
         if (key := np.packbits(known).tobytes()) not in self.searches:
-            self.searches[key] = self._search(self.embedding.values[known])
+            self.searches[key] = self._search(self.embedding.values[known], computer)
         return self.searches[key]
 
     def _known(self, recipe: Recipe) -> np.ndarray:
         return np.all([self.columns[name].known for name in recipe.columns], axis=0)
 
-    def _search(self, points: np.ndarray) -> Neighbors:
-        if self.computer is None:
+    def _search(self, points: np.ndarray, computer: NeighborComputer | None) -> Neighbors:
+        if computer is None:
             with open_runner(self.n_jobs, progress=False) as runner:
                 return nearest_neighbors(points, Search(LONGEST_LIST - 1), runner)
         n_neighbors = min(LONGEST_LIST, len(points))
-        lists = read_lists(self.computer(points, n_neighbors), "The result of neighbor_computer").values
+        lists = read_lists(computer(points, n_neighbors), "The result of neighbor_computer").values
         if len(lists.indices) != len(points) or lists.indices.shape[1] < n_neighbors - 1:
             raise ValueError(
                 f"neighbor_computer was asked for {n_neighbors} neighbours of {len(points):,} cells, but returned "

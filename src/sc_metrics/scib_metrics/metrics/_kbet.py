@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sc_metrics._core.agreement import contingency
 from sc_metrics._core.diffusion import diffusion_neighbors
+from sc_metrics._core.isolated import batches_per_label
 from sc_metrics._core.kbet import (
     SMALLEST_LABEL,
     accepted,
@@ -23,11 +23,12 @@ from sc_metrics._inputs.groups import Groups
 from sc_metrics._inputs.keys import check_count
 from sc_metrics._runtime.tasks import Runner
 from sc_metrics.metrics._workspace import take_cells
+from sc_metrics.metrics.proportions import ALPHA, check_alpha
 from sc_metrics.scib_metrics._arrays import ListWorkspace, open_lists, or_nan
 from sc_metrics.scib_metrics.nearest_neighbors import NeighborsResults
 
 
-def kbet(X: NeighborsResults, batches: np.ndarray, alpha: float = 0.05) -> tuple[float, np.ndarray, np.ndarray]:
+def kbet(X: NeighborsResults, batches: np.ndarray, alpha: float = ALPHA) -> tuple[float, np.ndarray, np.ndarray]:
     """Test whether each cell's neighbourhood holds the batches in the same shares as all cells do.
 
     A neighbourhood is the cell and those in its list. Labels play no part, so batches that hold different cell
@@ -49,7 +50,7 @@ def kbet(X: NeighborsResults, batches: np.ndarray, alpha: float = 0.05) -> tuple
     statistics, p_values
         A value per cell, NaN where it is left out.
     """
-    _check_alpha(alpha)
+    check_alpha(alpha)
     with open_lists(X, batches=batches) as work:
         groups = work.batches()
         near = work.neighborhoods(groups)
@@ -65,7 +66,7 @@ def kbet_per_label(
     X: NeighborsResults,
     batches: np.ndarray,
     labels: np.ndarray,
-    alpha: float = 0.05,
+    alpha: float = ALPHA,
     diffusion_n_comps: int = 100,
     return_df: bool = False,
 ) -> Any:
@@ -88,18 +89,13 @@ def kbet_per_label(
     return_df
         Return a table too, with each label (``cluster``) and its acceptance rate (``kBET``).
     """
-    _check_alpha(alpha)
+    check_alpha(alpha)
     check_count("diffusion_n_comps", diffusion_n_comps)
     with open_lists(X, batches=batches, labels=labels) as work:
         rates = or_nan(work, "kBET", lambda: _label_rates(work, alpha, diffusion_n_comps))
         table = pd.DataFrame({"cluster": work.labels().names, "kBET": rates})
     score = float(table["kBET"].mean())
     return (score, table.sort_values("cluster", ignore_index=True)) if return_df else score
-
-
-def _check_alpha(alpha: float) -> None:
-    if not 0 < alpha < 1:
-        raise ValueError(f"alpha must be between 0 and 1; got {alpha!r}.")
 
 
 def _statistics(lists: Neighbors, batches: np.ndarray) -> np.ndarray:
@@ -110,13 +106,13 @@ def _label_rates(work: ListWorkspace, alpha: float, n_components: int) -> np.nda
     """Return the acceptance rate by label code, NaN for the labels that are left out."""
     near = work.neighborhoods(work.batches(), work.labels())
     batches, labels = work.batches().take(near.cells), work.labels().codes[near.cells]
-    sizes, n_batches = np.bincount(labels), np.bincount(contingency(labels, batches.codes).row)
+    sizes, n_batches = np.bincount(labels), batches_per_label(labels, batches.codes)
     scored = np.flatnonzero((sizes >= SMALLEST_LABEL) & (n_batches > 1))
     if not scored.size:
         raise UndefinedMetricError(f"No label has {SMALLEST_LABEL} cells or more, from two batches.")
     scored = scored[np.argsort(-sizes[scored])]  # the largest first, so that no thread is left with it at the end
     members = [np.flatnonzero(labels == label) for label in scored]
-    shared = near.graph(work.n_others + 1), batches, alpha, n_components
+    shared = near.graph(work.n_others + 1), batches, alpha, n_components, work.runner
     found = np.array(list(work.runner.map(_label_rate, shared, members, "kBET")))
     if (fragmented := scored[np.isnan(found)]).size:
         work.caution(
@@ -128,14 +124,16 @@ def _label_rates(work: ListWorkspace, alpha: float, n_components: int) -> np.nda
     return rates
 
 
-def _label_rate(shared: tuple[sparse.csr_array, Groups, float, int], cells: np.ndarray) -> float:
+def _label_rate(shared: tuple[sparse.csr_array, Groups, float, int, Runner], cells: np.ndarray) -> float:
     """Return one label's acceptance rate, or NaN if the pieces that are large enough hold too little of it."""
-    graph, batches, alpha, n_components = shared
+    graph, batches, alpha, n_components, runner = shared
+    if len(cells) <= graph.shape[0] / 2:  # only a label that outlasts all others gets threads of its own
+        runner = Runner()
     graph, batches = take_cells(graph, cells), batches.take(cells)
     size = neighborhood_size(len(cells), len(batches.names))
     if len(kept := cells_to_test(graph, size)) < len(cells):
         graph, batches = take_cells(graph, kept), batches.take(kept)
     if len(batches.names) < 2:
         return np.nan
-    lists = diffusion_neighbors(graph, size, n_components, Runner())
+    lists = diffusion_neighbors(graph, size, n_components, runner)
     return float(accepted(_statistics(lists, batches.codes), len(batches.names), alpha).mean())

@@ -8,6 +8,7 @@ from sc_metrics._inputs.errors import UndefinedMetricError
 from sc_metrics._inputs.groups import Groups
 from sc_metrics.metrics._neighborhoods import Reach
 from sc_metrics.metrics.diversity import cell_lisi, score_clisi, score_ilisi
+from sc_metrics.metrics.evenness import check_sensitivity
 from sc_metrics.scib_metrics._arrays import ListWorkspace, open_lists, or_nan
 from sc_metrics.scib_metrics.nearest_neighbors import NeighborsResults
 
@@ -79,8 +80,7 @@ def sbee(
     sensitivity
         The smaller it is, the more a cell loses when its own batch lies nearer than the others.
     """
-    if not sensitivity > 0:
-        raise ValueError(f"sensitivity must be positive; got {sensitivity!r}.")
+    check_sensitivity(sensitivity)
     with open_lists(X, batches=batches, labels=labels, embedding=X_emb) as work:
         near = work.neighborhoods(work.batches(), work.labels())
         codes = work.labels().take(near.cells).codes, work.batches().codes[near.cells]
