@@ -31,7 +31,9 @@ def test_intervals_are_t_intervals_from_the_same_halves(rivals):
     first, second = (np.array([sc_metrics.bras(part, *KEYS, key) for part in parts]) for key in ("X_emb", "X_mixed"))
     scores = result.scores["bras"]
     row = result.intervals.set_index(["embedding", "metric"]).loc["X_emb", "bras"]
-    assert (row.low, row.high) == pytest.approx(stats.t.interval(0.95, N_HALVES - 1, scores["X_emb"], first.std(ddof=1)))
+    assert (row.low, row.high) == pytest.approx(
+        stats.t.interval(0.95, N_HALVES - 1, scores["X_emb"], first.std(ddof=1))
+    )
     row = result.differences.set_index(["embedding", "other", "metric"]).loc["X_emb", "X_mixed", "bras"]
     expected = stats.t.interval(0.95, N_HALVES - 1, scores["X_emb"] - scores["X_mixed"], (first - second).std(ddof=1))
     assert (row.low, row.high) == pytest.approx(expected)
