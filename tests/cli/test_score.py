@@ -144,10 +144,11 @@ def test_bad_input_gets_one_message_and_leaves_the_output_whole(refusal, line, c
 
 def test_a_damaged_zarr_store_is_named(refusal, data):
     write_zarr(data)
-    for chunk in Path("data.zarr/obsm/X_emb").rglob("[0-9]*"):
-        if chunk.is_file():
-            chunk.write_bytes(chunk.read_bytes()[:10])
+    chunk = next(filter(Path.is_file, Path("data.zarr/obsm/X_emb").rglob("[0-9]*")))
+    chunk.write_bytes(chunk.read_bytes()[:10])
     assert "Cannot read data.zarr as AnnData" in refusal("score data.zarr KEYS --embed X_emb")
+    chunk.unlink()
+    assert "chunks of 'X_emb' are missing" in refusal("score data.zarr KEYS --embed X_emb")
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from sc_metrics._inputs.embedding import check_embedding_shape
 from sc_metrics._inputs.errors import MissingKeyError
 from sc_metrics._inputs.keys import check_key
 from sc_metrics._inputs.tables import embedding_from_table, labels_from_table, read_cells, table_name
+from sc_metrics._runtime.tasks import spans
 
 _R_MISSING_INTEGER = np.iinfo(np.int32).min
 
@@ -88,7 +90,9 @@ def _read_store(
                 element = obsm[key]
             if (shape := element.shape if hasattr(element, "shape") else element.attrs.get("shape")) is not None:
                 check_embedding_shape(tuple(shape), key)
-            adata.obsm[name] = read(element)
+            adata.obsm[name] = matrix = read(element)
+            if isinstance(element, zarr.Array) and key in obsm:
+                _check_chunks(matrix, element, key)
         return adata, available
 
 
@@ -119,6 +123,17 @@ def _root(path: Path) -> Iterator[Any]:
     else:
         with h5py.File(path, "r") as file:
             yield file
+
+
+def _check_chunks(values: np.ndarray, stored: zarr.Array, key: str) -> None:
+    """Refuse an embedding with a whole chunk of zeros, which is how zarr reads a chunk whose file is gone."""
+    steps = stored.shards or stored.chunks
+    for chunk in product(*(spans(0, size, step) for size, step in zip(stored.shape, steps, strict=True))):
+        if not values[chunk].any():
+            raise ValueError(
+                f"chunks of {key!r} are missing, as after an unfinished copy. If they really hold only zeros, save "
+                "the data as .h5ad."
+            )
 
 
 def _read_column(obs: Any, column: str) -> Any:
