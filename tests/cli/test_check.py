@@ -15,10 +15,10 @@ CHECK = "check data.h5ad KEYS --embed X_mixed --baseline X_emb"
 @pytest.mark.parametrize(
     ("requirements", "status", "summary"),
     [
-        ("--require bras>=0.8 --require 'leiden_ari >= baseline - 0.05'", 0, "Passed: 2 of 2 checks hold."),
-        ("--require cilisi>=ceiling-0.1 --require X_emb:bras<0.9", 0, "Passed: 2 of 2 checks hold."),
-        ("--require bras>=0.8 --require batch_removal<baseline", 1, "Failed: 1 of 2 checks hold."),
-        ("--require trajectory_conservation>=0", 1, "Failed: 0 of 1 checks hold."),
+        ("--require bras>=0.8 --require 'leiden_ari >= baseline - 0.05'", 0, "Passed 2 of 2 checks."),
+        ("--require cilisi>=ceiling-0.1 --require X_emb:bras<0.9", 0, "Passed 2 of 2 checks."),
+        ("--require bras>=0.8 --require batch_removal<baseline", 1, "Failed 1 of 2 checks."),
+        ("--require trajectory_conservation>=0", 1, "Failed 1 of 1 checks."),
     ],
 )
 def test_the_status_is_the_verdict(shell, requirements, status, summary):
@@ -33,7 +33,7 @@ def test_a_verdict_alone_runs_only_its_metrics(shell):
 def test_a_failed_check_still_writes_its_results(shell):
     assert shell(f"{CHECK} --require kbet>=2 --resolution 1 --out run.json --out report.html").status == 1
     assert Evaluation.load("run.json").scores[["total", "kbet"]].notna().all(axis=None)
-    assert "Failed: 0 of 1" in Path("report.html").read_text(encoding="utf-8")
+    assert "Failed 1 of 1" in Path("report.html").read_text(encoding="utf-8")
 
 
 def test_saved_scores_can_be_checked(shell, refusal):

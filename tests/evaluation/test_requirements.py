@@ -63,7 +63,7 @@ def test_the_verdict_shows_a_near_miss_and_an_undefined_score():
     assert repr(verdict).splitlines() == [
         "FAIL  near: bras>=0.8 (score 0.79996, limit 0.80000)",
         "FAIL  graph: bras>=0.8 (score undefined, limit 0.800)",
-        "Failed: 0 of 2 checks hold.",
+        "Failed 2 of 2 checks.",
     ]
 
 

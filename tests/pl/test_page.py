@@ -31,7 +31,7 @@ def test_the_page_stands_alone_with_findings_first_and_names_as_text(tmp_path, d
     page = Page(tmp_path / "report.html")
     assert not page.tags & {"script", "link", "iframe"}
     assert all(name in page.text for name in MARKUP_NAMES)
-    order = ["Failed: 0 of 1", "has the highest total", result.findings[0], "In X_emb:", "Scores", "left out labels"]
+    order = ["Failed 1 of 1", "has the highest total", result.findings[0], "In X_emb:", "Scores", "left out labels"]
     assert sorted(order, key=page.text.index) == order
     assert len(page.addresses) == 5
     for address in page.addresses:

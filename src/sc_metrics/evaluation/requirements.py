@@ -91,8 +91,8 @@ class Verdict:
     @property
     def summary(self) -> str:
         """The outcome in one sentence."""
-        n_passed = self.table["passed"].sum()
-        return f"{'Passed' if self.passed else 'Failed'}: {n_passed} of {len(self.table)} checks hold."
+        outcome, count = ("Passed", len(self.table)) if self.passed else ("Failed", (~self.table["passed"]).sum())
+        return f"{outcome} {count} of {len(self.table)} checks."
 
     def lines(self) -> list[tuple[bool, str]]:
         """Return each check's outcome, with its numbers in words."""
