@@ -76,7 +76,9 @@ def functions(data):
     def call(name):
         function = getattr(sc_metrics, name)
         keys = {"batch_key": "batch", "label_key": "cell_type", "embed": embed_for(name), "baseline": "X_pca"}
-        required = [key for key, value in inspect.signature(function).parameters.items() if value.default is value.empty]
+        required = [
+            key for key, value in inspect.signature(function).parameters.items() if value.default is value.empty
+        ]
         return function(data.adata, **{key: keys[key] for key in required if key in keys})
 
     linked = data.bare(data.graph)

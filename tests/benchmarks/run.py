@@ -60,7 +60,11 @@ def work(contender, paths, jobs, skipped):
         data = Data(path)
         for job, call in CALLS[contender](data).items():
             needs_x = job in ("hvg_overlap", "morans_i", "scib_everything")
-            if (jobs and job not in jobs) or {job, f"{contender}:{job}"} & set(skipped) or (needs_x and not data.adata.n_vars):
+            if (
+                (jobs and job not in jobs)
+                or {job, f"{contender}:{job}"} & set(skipped)
+                or (needs_x and not data.adata.n_vars)
+            ):
                 continue
             try:
                 with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
@@ -92,13 +96,25 @@ def compare(rows):
         gap = abs(row["value"] - expected) / max(1, abs(expected))
         return "" if pd.isna(gap) else "yes" if gap <= TOLERANCES.get(row["job"], OTHER_TOLERANCE) else f"NO: {gap:.2g}"
 
-    columns = ["data", "job", "contender", "seconds", "megabytes", "contender_peer", "seconds_peer", "megabytes_peer", "ratio"]
+    columns = [
+        "data",
+        "job",
+        "contender",
+        "seconds",
+        "megabytes",
+        "contender_peer",
+        "seconds_peer",
+        "megabytes_peer",
+        "ratio",
+    ]
     return table[columns].assign(agrees=table.apply(agrees, axis=1)).sort_values(["data", "job"], kind="stable")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", nargs="+", help=f"a real data set's name, or SHAPE:CELLS with one of {', '.join(SHAPES)}")
+    parser.add_argument(
+        "data", nargs="+", help=f"a real data set's name, or SHAPE:CELLS with one of {', '.join(SHAPES)}"
+    )
     parser.add_argument("--jobs", nargs="+", default=[], help="by default, all")
     parser.add_argument("--skip", nargs="+", default=[], metavar="[CONTENDER:]JOB")
     parser.add_argument("--contenders", nargs="+", default=OURS + PEERS, choices=OURS + PEERS)

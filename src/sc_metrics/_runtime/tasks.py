@@ -25,6 +25,9 @@ Result = TypeVar("Result")
 # Enough queued work to cover one slow task, and few enough finished results to bound memory.
 _TASKS_AHEAD_PER_THREAD = 8
 
+# Each job keeps its own copies of an embedding in this process.
+_JOBS_AT_ONCE = 4
+
 _this_thread = threading.local()
 
 
@@ -46,12 +49,18 @@ class Runner:
         if self.client is not None:
             from sc_metrics._runtime import cluster
 
-            results = cluster.run(self.client, function, shared, items)
+            results = cluster.run(self.client, function, shared, items, stop_if_abandoned)
         elif self.n_threads > 1 and len(items) > 1:
             results = _on_threads(self.n_threads, partial(function, shared), items)
         else:
             results = (function(shared, item) for item in items)
         return self.progress.track(results, len(items), stage)
+
+    def drive(self, job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Run jobs that themselves call `map`: in turn on this machine, and several at once to fill a cluster."""
+        if self.client is None:
+            return [job(item) for item in items]
+        return list(_on_threads(_JOBS_AT_ONCE, job, items))
 
     def share(self, shared: Any) -> Any:
         """Return a stand-in for `shared` that several calls of `map` can use without sending it again."""

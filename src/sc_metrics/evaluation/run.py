@@ -119,7 +119,8 @@ def evaluate(
         sample=None if sample is None else draw_sample(sample, batch, label, seed),
     )
     with open_runner(n_jobs, client=client, progress=progress) as runner:
-        outcomes = {key: score_embedding(job, key, runner) for key in sources}
+        found = runner.drive(lambda key: score_embedding(job, key, runner), list(sources))
+    outcomes = dict(zip(sources, found, strict=True))
     cautions = missing_cautions(batch, label)
     cautions += dict.fromkeys(caution for outcome in outcomes.values() for caution in outcome.cautions)
     warn_left_out(cautions)
