@@ -39,6 +39,6 @@ def squared_distance(points: np.ndarray, first: int, second: int) -> float:
     """Return the squared distance between two points, computed directly in double precision."""
     total = 0.0
     for dim in range(points.shape[1]):
-        difference = points[first, dim] - points[second, dim]
+        difference = np.float64(points[first, dim]) - points[second, dim]
         total += difference * difference
     return total

@@ -42,7 +42,7 @@ class _Scratch(NamedTuple):
 
 def search_blocks(index: Index, blocks: slice, queries: np.ndarray, n_neighbors: int) -> Neighbors:
     """Return the neighbours among `blocks` of the cells at the positions `queries`, with squared scaled distances."""
-    offsets = index.points.take(queries, axis=0)
+    offsets = index.points.take(queries, axis=0).astype(np.float64, copy=False)
     origin = offsets.mean(axis=0)
     offsets -= origin
     directions = index.centres[blocks] - origin

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sc_metrics._core.arrays import exact_mean
+from sc_metrics._core.arrays import exact_mean, take_scaled
 from sc_metrics._core.tiles import pack_members
 from sc_metrics._runtime.tasks import Runner, spans
 
@@ -28,7 +28,7 @@ def build_index(points: np.ndarray, blocks: list[np.ndarray], scale: float, runn
     n_dims = points.shape[1]
     index = Index(
         cells=cells,
-        points=np.empty((len(cells), n_dims)),
+        points=np.empty((len(cells), n_dims), points.dtype),
         packed=np.empty((len(cells), n_dims + 2), np.float32),
         starts=np.cumsum([0, *map(len, blocks)]),
         centres=np.empty((len(blocks), n_dims)),
@@ -38,7 +38,7 @@ def build_index(points: np.ndarray, blocks: list[np.ndarray], scale: float, runn
     def fill(index: Index, some: slice) -> None:
         for block in range(some.start, some.stop):
             span = slice(index.starts[block], index.starts[block + 1])
-            rows = np.multiply(points.take(blocks[block], axis=0), scale, out=index.points[span], dtype=float)
+            rows = take_scaled(points, blocks[block], scale, index.points[span])
             index.centres[block] = exact_mean(rows)
             pack_members(rows - index.centres[block], index.packed[span])
             index.radii[block] = np.sqrt(index.packed[span, -1].max())

@@ -16,7 +16,7 @@ _TOO_SMALL = np.float32(2**-100)
 
 
 class Members(NamedTuple):
-    """Cells in layout order: in double precision, and packed around their group's mean."""
+    """Cells in layout order: as given but for a scale, and packed around their group's mean."""
 
     points: np.ndarray
     packed: np.ndarray

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sc_metrics._core.arrays import exact_mean, unit_scale
+from sc_metrics._core.arrays import exact_mean, take_scaled, unit_scale
 from sc_metrics._core.silhouette.bounds import Shape, could_be_nearest, shape_of
 from sc_metrics._core.silhouette.distance_sums import MEMBERS_PER_TILE, Members, add_distances
 from sc_metrics._core.silhouette.formula import Between, widths_from_sums
@@ -72,15 +72,15 @@ def euclidean_widths(
 
 def _describe(points: np.ndarray, layout: Layout, runner: Runner, *, with_shapes: bool) -> _Groups:
     n_cells, n_groups, n_dims = len(layout.cells), len(layout.starts) - 1, points.shape[1]
-    members = Members(np.empty((n_cells, n_dims)), np.empty((n_cells, n_dims + 2), np.float32))
+    members = Members(np.empty((n_cells, n_dims), points.dtype), np.empty((n_cells, n_dims + 2), np.float32))
     groups = _Groups(members, np.empty((n_groups, n_dims)), np.empty(n_groups), [None] * n_groups)
 
     def fill(scale: float, some: slice) -> None:
         for group in range(some.start, some.stop):
             span = slice(layout.starts[group], layout.starts[group + 1])
-            rows = np.multiply(points.take(layout.cells[span], axis=0), scale, out=members.points[span], dtype=float)
-            groups.means[group] = exact_mean(rows)
-            offsets = rows - groups.means[group]
+            offsets = take_scaled(points, layout.cells[span], scale, members.points[span])
+            groups.means[group] = exact_mean(offsets)
+            offsets -= groups.means[group]
             pack_members(offsets, members.packed[span])
             groups.spreads[group] = np.vdot(offsets, offsets) / len(offsets)
             groups.shapes[group] = shape_of(offsets) if with_shapes else None
@@ -139,7 +139,7 @@ def _query_widths(groups: _Groups, task: _Queries) -> np.ndarray:
     in_part = slice(part.first_group, part.first_group + part.n_groups)
     means = groups.means[in_part]
     if between == "nearest":
-        cells = groups.members.points[queries]
+        cells = groups.members.points[queries].astype(np.float64)
         wanted = could_be_nearest(cells, own, means, groups.spreads[in_part], groups.shapes[in_part])
     else:
         wanted = np.ones((part.n_groups, len(queries)), bool)
