@@ -8,7 +8,8 @@ from anndata import AnnData
 from scipy import sparse
 
 from sc_metrics._core.arrays import cells_by_code
-from sc_metrics._inputs.keys import check_count
+from sc_metrics._core.genes import batch_dispersions, most_variable, shared_variable_genes
+from sc_metrics._inputs.keys import check_choice, check_count
 from sc_metrics._inputs.measurements import read_expression
 from sc_metrics.scib._call import open_call
 from sc_metrics.scib._phases import cell_cycle_genes, phase_scores
@@ -27,40 +28,41 @@ def hvg_batch(
     """Return the names of the ``target_genes`` genes that are highly variable in the most batches.
 
     Ties go to the higher mean normalised dispersion. If there are no more genes than that, all are returned.
-    ``flavor`` and ``n_bins`` are those of ``scanpy.pp.highly_variable_genes``. With ``adataOut`` the result is a copy
-    of the data with those genes only, and scanpy's columns in its ``var``.
+    ``flavor`` is ``"cell_ranger"`` or ``"seurat"``, which bins genes into ``n_bins``, as in scanpy. With ``adataOut``
+    the result is a copy of the data with those genes only, and their ``highly_variable_nbatches`` in its ``var``.
     """
     check_count("target_genes", target_genes)
+    check_choice("flavor", flavor, ("cell_ranger", "seurat"))
     with open_call(adata, batch_key=batch_key) as call:
         batches = np.zeros(adata.n_obs, int) if call.batch is None else call.batch.codes
-    table = variable_genes(adata, batches, target_genes, flavor, n_bins)
+        if flavor == "cell_ranger":
+            dispersions, _ = batch_dispersions(read_expression(adata, "X"), batches, call.runner)
+        else:
+            dispersions = _seurat_dispersions(adata, batches, n_bins)
+    genes = shared_variable_genes(dispersions, target_genes)
+    votes = sum(most_variable(row, target_genes)[genes] for row in dispersions)
+    # scib keeps the order of dispersion only among the genes of all batches and among the last ones taken.
+    ranked = np.isin(votes, [len(dispersions), np.min(votes)])
+    genes = genes[np.lexsort((np.where(ranked, 0, genes), -votes))]
     if not adataOut:
-        return table.index.tolist()
-    chosen = adata[:, table.pop("position").to_numpy()].to_memory(copy=True)
-    for name, column in table.items():
-        chosen.var[name] = column.to_numpy()
+        return adata.var_names[genes].tolist()
+    chosen = adata[:, genes].to_memory(copy=True)
+    chosen.var["highly_variable"], chosen.var["highly_variable_nbatches"] = True, votes
     return chosen
 
 
-def variable_genes(
-    adata: AnnData, batches: np.ndarray, count: int, flavor: str = "cell_ranger", n_bins: int = 20
-) -> pd.DataFrame:
-    """Return scanpy's statistics and the `position` of the genes that `hvg_batch` chooses, in its order."""
+def _seurat_dispersions(adata: AnnData, batches: np.ndarray, n_bins: int) -> np.ndarray:
+    """Return batches x genes of scanpy's normalised dispersions, NaN where a gene is not expressed."""
     import scanpy
 
-    known = slice(None) if batches.min() >= 0 else batches >= 0
-    stand_in = AnnData(for_scanpy(read_expression(adata, "X")[known]), uns={"log1p": adata.uns.get("log1p", {})})
-    stand_in.obs["batch"] = pd.Categorical(batches[known])
-    scanpy.pp.highly_variable_genes(
-        stand_in, flavor=flavor, n_top_genes=min(count, adata.n_vars), n_bins=n_bins, batch_key="batch"
-    )
-    table = pd.DataFrame(stand_in.var)
-    votes = table["highly_variable_nbatches"].to_numpy()
-    genes = np.lexsort((-table["dispersions_norm"].to_numpy(), -votes))[:count]
-    # scib keeps the order of dispersion only among the genes of all batches and among the last ones taken.
-    ranked = np.isin(votes[genes], [batches.max() + 1, votes[genes[-1]]])
-    genes = genes[np.lexsort((np.where(ranked, 0, genes), -votes[genes]))]
-    return table.iloc[genes].set_axis(adata.var_names[genes]).assign(position=genes)
+    expression = read_expression(adata, "X")
+    dispersions = np.full((batches.max() + 1, adata.n_vars), np.nan)
+    for row, cells in zip(dispersions, cells_by_code(batches), strict=True):
+        expressed = (expression[cells] > 0).sum(axis=0) > 0
+        batch = AnnData(for_scanpy(expression[cells][:, expressed]), uns={"log1p": adata.uns.get("log1p", {})})
+        scanpy.pp.highly_variable_genes(batch, flavor="seurat", n_bins=n_bins)
+        row[expressed] = batch.var["dispersions_norm"]
+    return dispersions
 
 
 def reduce_data(

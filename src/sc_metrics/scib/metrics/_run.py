@@ -63,11 +63,12 @@ class Run:
     def best_clustering(self) -> sparse.coo_array:
         """The table of labels against the clustering with the best NMI. Every clustering is written to `obs`."""
         adata, labels, resolutions = self.post.adata, self.post.labels(), clusters.DEFAULT_RESOLUTIONS
-        tables = [cross(labels, found) for found in clusters.leiden(self.clustered, resolutions)]
+        clusterings = clusters.leiden(self.clustered, resolutions)
+        tables = [cross(labels, found) for found in clusterings]
         scores = [normalized_mutual_information(table) for table in tables]
         best, (_, _, profile) = clusters.choose_best(resolutions, scores, self.verbose)
         clusters.store_clusterings(adata, self.clustered, self.cluster_key, resolutions)
-        adata.obs[self.cluster_key] = adata.obs[clusters.column_name(self.cluster_key, resolutions[best])]
+        adata.obs[self.cluster_key] = clusters.as_cluster_column(clusterings[best])
         if self.profile_path is not None:
             profile.to_csv(self.profile_path, header=False)
         return tables[best]

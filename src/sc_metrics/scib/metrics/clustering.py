@@ -7,6 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from sc_metrics._core.agreement import normalized_mutual_information
+from sc_metrics._inputs.groups import read_column
 from sc_metrics.metrics.clustering import RESOLUTIONS
 from sc_metrics.scib._call import open_call
 from sc_metrics.scib._stored import GRAPH, store_graph
@@ -101,7 +102,7 @@ def cluster_optimal_resolution(
     else:
         scores = [(metric or nmi)(adata, label_key, column, **(metric_kwargs or {})) for column in columns]
     best, result = choose_best(resolutions, scores, verbose)
-    adata.obs[cluster_key] = adata.obs[columns[best]]
+    adata.obs[cluster_key] = read_column(adata, columns[best]).array.copy()
     return result if return_all else result[:2]
 
 

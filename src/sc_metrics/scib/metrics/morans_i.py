@@ -6,7 +6,7 @@ from scipy import sparse
 
 from sc_metrics._core import moran
 from sc_metrics._core.arrays import cells_by_code
-from sc_metrics._core.genes import batch_dispersions, most_variable
+from sc_metrics._core.genes import batch_dispersions, most_variable, shared_variable_genes
 from sc_metrics._core.regression import Matrix, principal_components
 from sc_metrics._inputs.errors import UndefinedMetricError
 from sc_metrics._inputs.keys import check_count
@@ -15,7 +15,6 @@ from sc_metrics._runtime.tasks import Runner
 from sc_metrics.metrics._neighborhoods import Neighborhoods
 from sc_metrics.scib._call import Call, open_call
 from sc_metrics.scib._stored import PCA, select_genes
-from sc_metrics.scib.preprocessing import variable_genes
 
 _BATCH_COMPONENTS = 15
 _LARGEST_SCALED = 10
@@ -51,23 +50,26 @@ def morans_i(
     check_count("n_hvg", n_hvg)
     with open_call(adata_pre, batch_key=batch_key) as pre, open_call(adata_post) as post:
         work = post.named(embed)
-        genes = list(variable_genes(adata_pre, pre.batches().codes, n_hvg).index if hvgs is None else hvgs)
+        dispersions, _ = batch_dispersions(read_expression(adata_pre, "X"), pre.batches().codes, pre.runner)
+        genes = list(adata_pre.var_names[shared_variable_genes(dispersions, n_hvg)] if hvgs is None else hvgs)
         if not genes:
             raise ValueError("hvgs is empty. Name at least one gene, or leave it out for the highly variable ones.")
         after = moran.morans_i(work.neighborhoods().graph(), select_genes(adata_post, genes), work.runner)
-        score = moran.structure_kept(after, _within_batches(pre, genes, n_hvg) if compare_pre else None)
+        before = (
+            _within_batches(pre, genes, [most_variable(row, n_hvg) for row in dispersions]) if compare_pre else None
+        )
+        score = moran.structure_kept(after, before)
     if np.isnan(score):
         raise UndefinedMetricError("None of the genes varies, so Moran's I is undefined.")
     return score
 
 
-def _within_batches(pre: Call, genes: list[str], n_variable: int) -> np.ndarray:
+def _within_batches(pre: Call, genes: list[str], variable_by_batch: list[np.ndarray]) -> np.ndarray:
     """Return batches x genes of Moran's I. Batches too small for a PCA of their own are left out."""
     expression, chosen, batches = read_expression(pre.adata, "X"), select_genes(pre.adata, genes), pre.batches()
-    dispersions, _ = batch_dispersions(expression, batches.codes, pre.runner)
     found = np.full((len(batches.names), len(genes)), np.nan)
     for batch, cells in enumerate(cells_by_code(batches.codes)):
-        variable = expression[cells][:, most_variable(dispersions[batch], n_variable)]
+        variable = expression[cells][:, variable_by_batch[batch]]
         if len(cells) > _BATCH_COMPONENTS and variable.shape[1]:
             found[batch] = moran.morans_i(_own_graph(variable, pre.runner), chosen[cells], pre.runner)
         else:
