@@ -18,6 +18,12 @@ def cells_by_code(codes: np.ndarray) -> list[np.ndarray]:
     return np.split(order, starts[1:])[:-1]
 
 
+def without_gaps(codes: np.ndarray) -> np.ndarray:
+    """Renumber codes from 0, keeping their order and type, so that each is in use. -1 stays as it is."""
+    used = np.bincount(codes + 1, minlength=1)[1:] > 0
+    return np.append(np.cumsum(used) - 1, -1).astype(codes.dtype).take(codes)
+
+
 def squared_norms(rows: np.ndarray) -> np.ndarray:
     """Return each row's squared length."""
     return np.einsum("ij,ij->i", rows, rows)

@@ -6,7 +6,7 @@ from scipy.sparse import csgraph
 
 
 def components(graph: sparse.csr_array) -> np.ndarray:
-    """Return each node's strong component. In a symmetric graph these are the plain components."""
+    """Return each node's strong component. In a symmetric graph these are the plain ones, found with no transpose."""
     return csgraph.connected_components(graph, connection="strong")[1]
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sc_metrics._core.arrays import squared_norms, without_gaps
 from sc_metrics._runtime.jit import kernel, vector_kernel
 from sc_metrics._runtime.tasks import Runner, stop_if_abandoned
 
@@ -22,9 +23,7 @@ class Clustering(NamedTuple):
     inertia: float
 
 
-def kmeans(
-    points: np.ndarray, n_clusters: int, rng: int | np.random.Generator | None, runner: Runner, n_starts: int = 10
-) -> Clustering:
+def kmeans(points: np.ndarray, n_clusters: int, seed: int, runner: Runner, n_starts: int = 10) -> Clustering:
     """Cluster the rows of `points`, keeping the best of `n_starts` runs.
 
     Labels count from 0 without gaps. Identical points stay together, so there are fewer than `n_clusters` clusters
@@ -32,13 +31,12 @@ def kmeans(
     """
     centred = np.array(points, dtype=np.float64, order="C")
     centred -= centred.mean(axis=0)
-    squares = np.einsum("ij,ij->i", centred, centred)
+    squares = squared_norms(centred)
     n_candidates = 2 + int(np.log(n_clusters))
-    draws = np.random.default_rng(rng).random((n_starts, n_clusters, n_candidates))
+    draws = np.random.default_rng(seed).random((n_starts, n_clusters, n_candidates))
     starts = runner.map(_one_start, (centred, squares), list(draws), "k-means")
     best = min(starts, key=lambda clustering: clustering.inertia)
-    rank = np.cumsum(np.bincount(best.labels) > 0, dtype=np.int32) - 1
-    return Clustering(rank[best.labels], best.inertia)
+    return Clustering(without_gaps(best.labels), best.inertia)
 
 
 def _one_start(shared: tuple[np.ndarray, np.ndarray], draws: np.ndarray) -> Clustering:
@@ -137,6 +135,7 @@ def _nearest_centres(
             square += value * value
         for slot in range(len(tile)):
             distance, so_far = square - 2 * products[cluster, slot], best[slot]
+            # A later winner has the higher number, so a maximum can stand in for a branch.
             winners[slot] = max(winners[slot], cluster * (distance < so_far))
             second[slot] = min(second[slot], max(distance, so_far))
             best[slot] = min(distance, so_far)

@@ -2,6 +2,7 @@
 
 A Lanczos solver multiplies one vector at a time and spends most of its time keeping them at right angles. Here each
 stored entry multiplies a whole row of single-precision vectors, which is what SIMD is good at (Zhou and Saad 2007).
+The price is accuracy: for a few pairs to many digits, see `spectral`.
 """
 
 import numpy as np

@@ -7,6 +7,7 @@ from scipy import sparse
 from sc_metrics._core.arrays import cells_by_code
 from sc_metrics._core.components import components
 from sc_metrics._core.spectral import top_eigenpairs
+from sc_metrics._core.transitions import diffusion_weights, without_density
 
 _N_COMPONENTS = 10
 _N_VOTERS = 3
@@ -30,10 +31,10 @@ def diffusion_pseudotime(
     starts = np.flatnonzero(labels[cells] == pd.Series(known).groupby(labels).mean().idxmin())
     pseudotime = np.full(len(known), np.nan)
     if len(starts) and len(cells) > 1:
-        values, vectors = _diffusion_map(graph if len(cells) == len(known) else graph[cells][:, cells])
+        piece = graph if len(cells) == len(known) else graph[cells][:, cells]
+        values, vectors = top_eigenpairs(without_density(piece), _N_COMPONENTS, 0)
         root = _root(vectors, starts if published else starts[np.argsort(known[cells[starts]], kind="stable")])
-        moving = values < (_SCANPY_STATIONARY if published else 1)
-        weights = np.divide(values, 1 - values, out=np.ones(len(values)), where=moving)
+        weights = diffusion_weights(values, values < (_SCANPY_STATIONARY if published else 1))
         pseudotime[cells] = np.linalg.norm((vectors - vectors[root]) * weights, axis=1)
     return pseudotime
 
@@ -46,12 +47,6 @@ def order_agreement(known: np.ndarray, found: np.ndarray, batches: np.ndarray | 
     groups = [np.arange(len(known))] if batches is None else cells_by_code(batches)
     ranks = (pd.DataFrame({"known": known[cells], "found": np.nan_to_num(found[cells])}).rank() for cells in groups)
     return float((pd.Series([table.corr().iloc[0, 1] for table in ranks]).mean() + 1) / 2)
-
-
-def _diffusion_map(graph: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
-    # Dividing by both cells' degrees removes the effect of how densely the cells were sampled.
-    sparseness = sparse.diags_array(1 / graph.astype(np.float64).sum(axis=1))
-    return top_eigenpairs(sparse.csr_array(sparseness @ graph @ sparseness), _N_COMPONENTS, 0)
 
 
 def _root(vectors: np.ndarray, starts: np.ndarray) -> int:

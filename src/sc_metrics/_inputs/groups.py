@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from sc_metrics._core.arrays import without_gaps
 from sc_metrics._inputs.keys import check_key
 
 if TYPE_CHECKING:
@@ -40,8 +41,7 @@ class Groups:
         """Return the groups of some cells, given as a mask or as positions, without the names that they lack."""
         codes = self.codes[cells]
         used = np.bincount(codes + 1, minlength=len(self.names) + 1)[1:] > 0
-        renumbered = np.append(np.cumsum(used) - 1, -1)
-        return Groups(self.key, renumbered[codes], self.names[used])
+        return Groups(self.key, without_gaps(codes), self.names[used])
 
 
 def encode_groups(values: Any, key: str, n_cells: int | None = None) -> Groups:

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from sc_metrics._core.transitions import symmetric_walk
+
 _DOMINANT_SHARE = 0.75
 _NEARLY_AS_GOOD = 0.1
 _NOISE_DEVIATIONS = 2.1  # 2 by the semicircle law, and a margin for chance
@@ -53,9 +55,8 @@ def _noise_level(graph: sparse.csr_array, explained: np.ndarray) -> float:
     By Wigner's semicircle law that lies two standard deviations above the mean of the other eigenvalues. All the
     eigenvalues sum to 0, as the diagonal does, and their squares sum to those of the matrix's entries.
     """
-    strengths, degrees = graph.sum(axis=1), np.diff(graph.indptr)
-    squares = np.einsum("i,i", graph.data / strengths[graph.indices], graph.data / np.repeat(strengths, degrees))
-    n_others = np.count_nonzero(degrees) - len(explained)
+    squares = np.square(symmetric_walk(graph).data).sum()
+    n_others = np.count_nonzero(np.diff(graph.indptr)) - len(explained)
     mean = -explained.sum() / n_others
     variance = (squares - np.square(explained).sum()) / n_others - mean**2
     return mean + _NOISE_DEVIATIONS * np.sqrt(max(variance, 0))

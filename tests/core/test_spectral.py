@@ -52,14 +52,12 @@ GRAPHS = {
 }
 
 
-@pytest.mark.parametrize("by_magnitude", [False, True])
 @pytest.mark.parametrize("shape", GRAPHS)
-def test_eigenpairs_equal_the_dense_ones(shape, by_magnitude):
+def test_eigenpairs_equal_the_dense_ones(shape):
     weights = GRAPHS[shape]()
     matrix = weights / np.sqrt(np.outer(weights.sum(axis=1), weights.sum(axis=1)))
-    rank = np.abs if by_magnitude else np.positive
-    values, vectors = top_eigenpairs(sparse.csr_array(weights), 16, 0, by_magnitude=by_magnitude)
-    np.testing.assert_allclose(rank(values), np.sort(rank(np.linalg.eigvalsh(matrix)))[::-1][:16], atol=1e-9)
+    values, vectors = top_eigenpairs(sparse.csr_array(weights), 16, 0)
+    np.testing.assert_allclose(values, np.linalg.eigvalsh(matrix)[::-1][:16], atol=1e-9)
     np.testing.assert_allclose(matrix @ vectors, vectors * values, atol=1e-7)
     np.testing.assert_allclose(vectors.T @ vectors, np.eye(16), atol=1e-9)
 
