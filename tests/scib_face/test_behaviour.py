@@ -234,3 +234,19 @@ def test_morans_i(pair):
         within.append(naive_morans_i(batch, "own", genes))
     expected = 1 - (np.max(within, axis=0) - integrated).clip(0).mean()
     assert scib.me.morans_i(*pair, "batch", 40, "X_emb", compare_pre=True) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(330, 500), (500, 330)])
+@pytest.mark.parametrize("form", ["plain", "tiny", "shifted", "rank 3", "repeated cells"])
+def test_large_single_precision_expression_gives_the_double_precision_share(shape, form):
+    before = before_and_after(*shape)[0]
+    values = before.X.toarray()
+    values = {
+        "plain": values,
+        "tiny": values * np.float32(1e-6),
+        "shifted": values + np.float32(1e4),
+        "rank 3": values[:, np.arange(shape[1]) % 3],
+        "repeated cells": values[np.arange(shape[0]) % 20],
+    }[form]
+    expected = scib.me.pc_regression(values.astype(float), before.obs["batch"])
+    assert scib.me.pc_regression(values, before.obs["batch"]) == pytest.approx(expected, rel=1e-5)

@@ -1,6 +1,6 @@
 """Principal component regression: the share of an embedding's variance that covariates explain."""
 
-from functools import reduce
+from functools import partial, reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -16,6 +16,8 @@ _VALUES_PER_TASK = 1 << 18
 _LEAST_ROWS_PER_TASK = 1024
 # With a shorter side up to this, a table of all products is quicker than iterating.
 _LARGEST_DIRECT = 2500
+_SMALLEST_SINGLE = 300
+_SINGLE_RANGE = 1e6
 # A share of the variance under this is rounding error.
 _NOTHING = 1e-12
 
@@ -35,7 +37,7 @@ def component_regression(
     columns of `matrix` are taken to be the components. The result is NaN if all cells are the same.
     """
     if variances is None and n_components is not None and n_components < min(matrix.shape):
-        matrix = principal_components(matrix, n_components, runner)
+        matrix = principal_components(matrix, n_components, runner, single=_suits_single(matrix, n_components))
     # Summed over all components, explained and total variance are those of the columns, so no rotation is needed.
     design = _group_design(covariates) if categorical else _linear_design(covariates)
     blocks = _row_blocks(matrix)
@@ -59,11 +61,15 @@ def variance_conserved(before: float, after: float) -> float:
     return float(np.maximum(1 - abs(after - before) / before, 0)) if before > _NOTHING else np.nan
 
 
-def principal_components(matrix: Matrix, count: int, runner: Runner) -> np.ndarray:
-    """Return the cells' float64 coordinates on the top `count` components, largest first. Signs are arbitrary."""
+def principal_components(matrix: Matrix, count: int, runner: Runner, *, single: bool = False) -> np.ndarray:
+    """Return the cells' coordinates on the top `count` components, largest first. Signs are arbitrary.
+
+    They are float64, unless `single` allows a float32 matrix to keep its precision, which is three times as fast.
+    """
     means, (n_cells, n_columns) = _means(matrix), matrix.shape
     if min(matrix.shape) > max(_LARGEST_DIRECT, 4 * count):
         return _iterate(matrix, means, count)
+    means = means.astype(np.float32) if single else means
     if n_cells < n_columns:
         columns = sparse.csc_array(matrix) if sparse.issparse(matrix) else matrix
         blocks = _row_blocks(matrix.T)
@@ -74,6 +80,17 @@ def principal_components(matrix: Matrix, count: int, runner: Runner) -> np.ndarr
     blocks = _row_blocks(matrix)
     _, axes = _top(reduce(np.add, runner.local().map(_column_products, (matrix, means), blocks, "PCA")), count)
     return np.vstack(list(runner.local().map(_rotate, (matrix, means, axes), blocks, "PCA")))
+
+
+def _suits_single(matrix: Matrix, count: int) -> bool:
+    """Say whether a matrix is float32, large enough to gain from it, and in units whose squares it can hold.
+
+    Rounding then mixes only components of nearly equal variance, which hardly moves a sum over all of them.
+    """
+    if matrix.dtype != np.float32 or min(matrix.shape) < max(_SMALLEST_SINGLE, 5 * count):
+        return False
+    values = matrix if isinstance(matrix, np.ndarray) else matrix.data
+    return 1 / _SINGLE_RANGE < max(values.max(initial=0), -values.min(initial=0)) < _SINGLE_RANGE
 
 
 def _row_blocks(matrix: Matrix) -> list[slice]:
@@ -129,7 +146,17 @@ def _rotate(shared: tuple[Matrix, np.ndarray, np.ndarray], rows: slice) -> np.nd
 
 def _top(products: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     size = len(products)
-    values, vectors = linalg.eigh(products, subset_by_index=(size - count, size - 1), driver="evx", overwrite_a=True)
+    if products.dtype == np.float32 and (trace := products.trace()):
+        # ARPACK's tolerance is relative only for eigenvalues that are not tiny.
+        product = partial(linalg.blas.ssymv, size / trace, products.T)
+        values, vectors = eigsh(
+            LinearOperator(products.shape, product, dtype=np.float32), count, ncv=3 * count + 10, rng=0
+        )
+        values = values * trace / size
+    else:
+        values, vectors = linalg.eigh(
+            products, subset_by_index=(size - count, size - 1), driver="evx", overwrite_a=True
+        )
     return values[::-1], np.ascontiguousarray(vectors[:, ::-1])
 
 
