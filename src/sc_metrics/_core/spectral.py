@@ -82,11 +82,11 @@ def _solve_dense(matrix: sparse.csr_array, known: np.ndarray, count: int, rng: n
             return _iterate(_shifted(partial(linalg.blas.dsymv, 1.0, dense)), known, count, rng)
     dense -= 3 * known * known.T  # sends the known eigenvalue to -2, below all others
     # The driver that computes only some eigenpairs fails on often repeated eigenvalues, such as a clique's.
-    values, vectors = linalg.eigh(dense, driver="evd", overwrite_a=True)
-    return vectors[:, -count:]
-
-
     return linalg.eigh(dense, driver="evd", overwrite_a=True)[1][:, -count:]
+
+
+def _solve_sparse(matrix: sparse.csr_array, known: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    # Numbering neighbours close together keeps a product in cache, and shows whether the graph is long and thin.
     order = csgraph.reverse_cuthill_mckee(matrix, symmetric_mode=True)
     matrix, known, restore = matrix[order][:, order], known[order], np.argsort(order)
     band = np.max(np.arange(len(order)) - np.minimum.reduceat(matrix.indices, matrix.indptr[:-1]))
