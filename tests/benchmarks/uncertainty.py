@@ -19,7 +19,7 @@ from workload import atlas
 
 import sc_metrics
 from sc_metrics._core.agreement import adjusted_rand, contingency
-from sc_metrics.metrics._workspace import open_workspace
+from sc_metrics.metrics._call import open_workspace
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from evaluation.test_diagnosis import diagnose, displaced

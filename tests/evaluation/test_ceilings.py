@@ -4,9 +4,9 @@ import pytest
 
 import sc_metrics
 from sc_metrics._inputs.groups import as_groups, read_groups
+from sc_metrics._inputs.seeds import as_seed
 from sc_metrics.evaluation.draws import permute_batches, stream
 from sc_metrics.metrics import _neighborhoods
-from sc_metrics.metrics._workspace import as_seed
 
 from helpers import make_adata
 

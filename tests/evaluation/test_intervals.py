@@ -5,10 +5,10 @@ import pytest
 from scipy import stats
 
 import sc_metrics
+from sc_metrics._inputs.seeds import as_seed
 from sc_metrics.evaluation.draws import halves, stream
 from sc_metrics.evaluation.intervals import N_HALVES
 from sc_metrics.evaluation.table import METRICS
-from sc_metrics.metrics._workspace import as_seed
 
 from helpers import from_arrays, make_adata
 

@@ -5,7 +5,7 @@ from scipy import sparse
 
 import sc_metrics
 from sc_metrics.evaluation.table import METRICS
-from sc_metrics.metrics._workspace import open_workspace
+from sc_metrics.metrics._call import open_workspace
 
 from helpers import make_adata
 

@@ -4,7 +4,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 import sc_metrics
-from sc_metrics.metrics._workspace import open_workspace
+from sc_metrics.metrics._call import open_workspace
 
 from helpers import arrays, from_arrays
 

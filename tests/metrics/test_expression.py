@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse, stats
 
 import sc_metrics
-from sc_metrics.metrics._workspace import open_workspace
+from sc_metrics.metrics._call import open_workspace
 
 from helpers import arrays, make_adata
 

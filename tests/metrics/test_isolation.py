@@ -3,7 +3,7 @@ import pytest
 
 import sc_metrics
 from sc_metrics.metrics import isolation
-from sc_metrics.metrics._workspace import open_workspace
+from sc_metrics.metrics._call import open_workspace
 
 import reference
 from helpers import arrays, make_adata

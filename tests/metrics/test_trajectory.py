@@ -4,7 +4,7 @@ from scipy import sparse, stats
 
 import sc_metrics
 from sc_metrics._core.trajectory import diffusion_pseudotime
-from sc_metrics.metrics._workspace import open_workspace
+from sc_metrics.metrics._call import open_workspace
 
 from helpers import from_arrays
 

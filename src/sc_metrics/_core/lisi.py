@@ -1,15 +1,42 @@
 """The local inverse Simpson index: the effective number of groups among a cell's weighted neighbours."""
 
 import math
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from sc_metrics._core.neighbors.lists import Neighbors
 from sc_metrics._runtime.jit import kernel
 
+Along = Literal["embedding", "graph"]
+
+# Stands in for the LISI, which is never under 1, of a cell whose paths reach too few others.
+SHORT = 0.0
+
 _ENTROPY_TOLERANCE = 1e-9
 _MOST_STEPS = 200
 _LARGEST_STEP = 2.0
+
+
+@dataclass(frozen=True)
+class Reach:
+    """A LISI neighbourhood: how distance is measured, how many other cells it has, and their effective number."""
+
+    distance: Along
+    n_neighbors: int
+    perplexity: float
+
+
+def lisi_in_reach(neighbors: Neighbors, reach: Reach, codes: np.ndarray) -> np.ndarray:
+    """Return `inverse_simpson`, with the rules for lists that are shorter than `reach` asks."""
+    length, perplexity = neighbors.indices.shape[1], reach.perplexity
+    if length < reach.n_neighbors:  # too few cells: the perplexity shrinks with the neighbourhood
+        perplexity = max(1, (length + 1) * perplexity // (reach.n_neighbors + 1))
+    lisi = inverse_simpson(neighbors, perplexity, codes)
+    if reach.distance == "graph":
+        lisi[(neighbors.indices[:, 0] >= 0) & (neighbors.indices[:, -1] < 0)] = SHORT
+    return lisi
 
 
 def inverse_simpson(neighbors: Neighbors, perplexity: float, codes: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sc_metrics._core.arrays import without_gaps
+from sc_metrics._inputs.errors import UndefinedMetricError
 from sc_metrics._inputs.keys import check_key
 
 if TYPE_CHECKING:
@@ -88,3 +89,21 @@ def read_column(adata: "AnnData", key: str) -> Any:
 def read_groups(adata: "AnnData", key: str) -> Groups:
     """Return the batches or labels in a column of `obs`."""
     return as_groups(read_column(adata, key), key)
+
+
+def require_groups(groups: Groups | None, role: str, parameter: str, least: int = 2) -> Groups:
+    """Return batches or labels that were given, and that have at least `least` names."""
+    if groups is None:
+        raise UndefinedMetricError(f"This metric needs {parameter}.")
+    if len(groups.names) < least:
+        raise UndefinedMetricError(
+            f"{groups.key!r} has only one {role}, {str(groups.names[0])!r}; at least two are needed."
+        )
+    return groups
+
+
+def missing_cautions(*columns: Groups | None) -> list[str]:
+    """Return one message that counts the cells without a value in each column, or none if all have one."""
+    counts = [(column.key, np.count_nonzero(~column.known)) for column in columns if column is not None]
+    found = " and ".join(f"{count:,} cells have no value in {key!r}" for key, count in counts if count)
+    return [f"{found}; they are left out of the metrics that use that column."] if found else []

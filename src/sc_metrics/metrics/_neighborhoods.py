@@ -1,9 +1,8 @@
 """The neighbour searches, graphs and clusterings of one embedding, each made once within a call."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal
 
 import numpy as np
 from scipy import sparse
@@ -11,27 +10,18 @@ from scipy import sparse
 from sc_metrics._core.connectivities import connectivities
 from sc_metrics._core.kmeans import kmeans
 from sc_metrics._core.leiden.sweep import leiden_clusters
-from sc_metrics._core.lisi import inverse_simpson
+from sc_metrics._core.lisi import Reach, lisi_in_reach
 from sc_metrics._core.neighbors.lists import Neighbors
 from sc_metrics._core.neighbors.paths import map_path_neighbors
-from sc_metrics._core.neighbors.search import Search, SearchMetric, map_neighbors, nearest_neighbors
+from sc_metrics._core.neighbors.search import Search, SearchMetric, Summary, map_neighbors, nearest_neighbors
 from sc_metrics._inputs.errors import UndefinedMetricError
 from sc_metrics._inputs.groups import Groups
+from sc_metrics._inputs.keys import check_count
 from sc_metrics._runtime.tasks import Runner
 
 # scanpy's default, which counts the cell itself.
 GRAPH_NEIGHBORS = 15
-# Stands in for the LISI, which is never under 1, of a cell whose paths reach too few others.
-SHORT = 0.0
-
-
-@dataclass(frozen=True)
-class Reach:
-    """A LISI neighbourhood: how distance is measured, how many other cells it has, and their effective number."""
-
-    distance: Literal["embedding", "graph"]
-    n_neighbors: int
-    perplexity: float
+MOST_NEIGHBORS = 3000
 
 
 @dataclass(frozen=True)
@@ -88,7 +78,7 @@ class Neighborhoods:
             return self.lists(self.expected.n_neighbors).indices[:, :n_neighbors]
         if within not in self._indices or self._indices[within].shape[1] < n_neighbors:
             indices = np.full((len(self.cells), n_neighbors), -1, np.int32)
-            parts, search = None if within is None else within.codes[self.cells], self._search(n_neighbors)
+            parts, search = self._codes(within), self._search(n_neighbors)
             for cells, found in map_neighbors(_indices_of, self._points(), search, self.runner, parts=parts):
                 indices[cells, : found.shape[1]] = found
             self._indices[within] = indices
@@ -102,6 +92,7 @@ class Neighborhoods:
 
     def graph(self, n_neighbors: int = GRAPH_NEIGHBORS) -> sparse.csr_array:
         """Return scanpy's connectivities, or the given graph if there are no coordinates."""
+        check_count("n_neighbors", n_neighbors, least=2)
         if not isinstance(self.source, np.ndarray):
             return self.source
         if n_neighbors not in self._graphs:
@@ -140,25 +131,36 @@ class Neighborhoods:
             # A cell whose neighbours all share its label has the same neighbours within that label.
             lisi[:, whole.pure] = [whole.lisi[column][whole.pure] for column in columns]
             queries &= ~whole.pure
-        plain = within is None and reach.distance == "embedding"
-        labels = self.expected.labels if plain else None
-        n_kept = min(self.expected.n_neighbors, reach.n_neighbors, n_cells - 1) if plain and queries.all() else 0
+        # Only a search among all cells' coordinates can serve later metrics, with its pure cells and its nearest few.
+        reusable = within is None and reach.distance == "embedding"
+        labels = self._codes(self.expected.labels) if reusable else None
+        n_kept = min(self.expected.n_neighbors, reach.n_neighbors, n_cells - 1) if reusable and queries.all() else 0
         kept = Neighbors.empty(n_cells, n_kept)
         codes = np.stack([column.codes[self.cells] for column in columns], axis=1, dtype=np.int32)
-        summarize = partial(_summarize, reach, codes, None if labels is None else labels.codes[self.cells], n_kept)
-        parts = None if within is None else within.codes[self.cells]
-        if reach.distance == "graph":
-            graph = self.graph()
-            found = map_path_neighbors(summarize, graph, reach.n_neighbors, self.runner, parts=parts, queries=queries)
-        else:
-            search = self._search(reach.n_neighbors)
-            found = map_neighbors(summarize, self._points(), search, self.runner, parts=parts, queries=queries)
-        for cells, (values, is_pure, nearest) in found:
+        summarize = partial(_summarize, reach, codes, labels, n_kept)
+        for cells, (values, is_pure, nearest) in self._map_lists(summarize, reach, within, queries):
             lisi[:, cells], pure[cells] = values.T, is_pure
             kept.indices[cells], kept.distances[cells] = nearest
         if n_kept and self._lists is None:
             self._lists = kept
         return _Survey(dict(zip(columns, lisi, strict=True)), pure)
+
+    def _map_lists(
+        self,
+        summarize: Callable[[np.ndarray, Neighbors], Summary],
+        reach: Reach,
+        within: Groups | None,
+        queries: np.ndarray,
+    ) -> Iterator[tuple[np.ndarray, Summary]]:
+        parts = self._codes(within)
+        if reach.distance == "graph":
+            graph = self.graph()
+            return map_path_neighbors(summarize, graph, reach.n_neighbors, self.runner, parts=parts, queries=queries)
+        search = self._search(reach.n_neighbors)
+        return map_neighbors(summarize, self._points(), search, self.runner, parts=parts, queries=queries)
+
+    def _codes(self, groups: Groups | None) -> np.ndarray | None:
+        return None if groups is None else groups.codes[self.cells]
 
     def _search(self, n_neighbors: int) -> Search:
         return Search(n_neighbors, self.metric, self.approximate)
@@ -169,6 +171,13 @@ class Neighborhoods:
         return self.source
 
 
+def check_neighborhood(n_neighbors: int) -> None:
+    """Refuse a neighbourhood that holds no other cell, or that would take too much memory."""
+    check_count("n_neighbors", n_neighbors, least=2)
+    if n_neighbors > MOST_NEIGHBORS:
+        raise ValueError(f"n_neighbors must be at most {MOST_NEIGHBORS}; got {n_neighbors}.")
+
+
 def _indices_of(cells: np.ndarray, neighbors: Neighbors) -> np.ndarray:
     return neighbors.indices
 
@@ -176,13 +185,7 @@ def _indices_of(cells: np.ndarray, neighbors: Neighbors) -> np.ndarray:
 def _summarize(
     reach: Reach, codes: np.ndarray, labels: np.ndarray | None, n_kept: int, cells: np.ndarray, neighbors: Neighbors
 ) -> tuple[np.ndarray, np.ndarray, Neighbors]:
-    length, perplexity = neighbors.indices.shape[1], reach.perplexity
-    if length < reach.n_neighbors:  # too few cells: the perplexity shrinks with the neighbourhood
-        perplexity = max(1, (length + 1) * perplexity // (reach.n_neighbors + 1))
-    lisi = inverse_simpson(neighbors, perplexity, codes)
-    if reach.distance == "graph":
-        lisi[(neighbors.indices[:, 0] >= 0) & (neighbors.indices[:, -1] < 0)] = SHORT
     pure = np.zeros(len(cells), bool)
     if labels is not None:
         pure = (labels.take(neighbors.indices) == labels[cells, None]).all(axis=1)
-    return lisi, pure, neighbors.nearest(n_kept)
+    return lisi_in_reach(neighbors, reach, codes), pure, neighbors.nearest(n_kept)

@@ -13,10 +13,12 @@ from sc_metrics._core.agreement import (
 )
 from sc_metrics._core.neighbors.search import SearchMetric
 from sc_metrics._inputs.keys import check_count
+from sc_metrics._inputs.seeds import Seed
+from sc_metrics.metrics._call import open_workspace
 from sc_metrics.metrics._neighborhoods import GRAPH_NEIGHBORS
 from sc_metrics.metrics._score import Score
-from sc_metrics.metrics._workspace import Seed, Workspace, open_workspace
-from sc_metrics.metrics.clustering import RESOLUTIONS, as_resolutions, sweep_contingencies
+from sc_metrics.metrics._workspace import Workspace
+from sc_metrics.metrics.clustering import sweep_contingencies
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -110,13 +112,13 @@ def balanced_ari(
         adata,
         embed,
         label_key=label_key,
-        search_metric=metric,
+        resolutions=resolutions,
+        metric=metric,
         approximate=approximate,
         rng=rng,
         n_jobs=n_jobs,
         client=client,
     ) as work:
-        work.resolutions = as_resolutions(resolutions)
         return score_balanced_ari(work, n_neighbors).value
 
 
@@ -132,9 +134,7 @@ def score_kmeans_nmi(work: Workspace, n_starts: int = N_STARTS) -> Score:
 
 def score_balanced_ari(work: Workspace, n_neighbors: int = GRAPH_NEIGHBORS) -> Score:
     """Score the best balanced ARI over the workspace's resolutions."""
-    return Score(
-        max(map(balanced_adjusted_rand, sweep_contingencies(work, work.resolutions or RESOLUTIONS, n_neighbors)))
-    )
+    return Score(max(map(balanced_adjusted_rand, sweep_contingencies(work, work.resolutions, n_neighbors))))
 
 
 def _kmeans_contingency(work: Workspace, n_starts: int) -> sparse.coo_array:

@@ -3,23 +3,21 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from sc_metrics._core.agreement import adjusted_rand, contingency, normalized_mutual_information
 from sc_metrics._core.neighbors.search import SearchMetric
 from sc_metrics._inputs.groups import Groups
-from sc_metrics._inputs.keys import check_count
+from sc_metrics._inputs.seeds import Seed
+from sc_metrics.metrics._call import open_workspace
 from sc_metrics.metrics._neighborhoods import GRAPH_NEIGHBORS
 from sc_metrics.metrics._score import Score
-from sc_metrics.metrics._workspace import Seed, Workspace, open_workspace
+from sc_metrics.metrics._workspace import Workspace
 
 if TYPE_CHECKING:
     from anndata import AnnData
     from distributed import Client
-
-RESOLUTIONS = tuple(step / 10 for step in range(1, 21))
 
 
 def leiden_sweep(
@@ -79,13 +77,14 @@ def leiden_sweep(
         adata,
         embed,
         label_key=label_key,
-        search_metric=metric,
+        resolutions=resolutions,
+        metric=metric,
         approximate=approximate,
         rng=rng,
         n_jobs=n_jobs,
         client=client,
     ) as work:
-        return sweep_table(work, as_resolutions(resolutions), n_neighbors)
+        return sweep_table(work, work.resolutions, n_neighbors)
 
 
 def leiden_ari(
@@ -106,8 +105,18 @@ def leiden_ari(
     The ARI is the share of pairs of cells on which clusters and labels agree, corrected for chance. It is 1 when they
     match, and about 0 (or a little under) for unrelated clusters. Large cell types dominate it.
     """
-    sweep = leiden_sweep(**locals())
-    return float(sweep["ari"].max())
+    with open_workspace(
+        adata,
+        embed,
+        label_key=label_key,
+        resolutions=resolutions,
+        metric=metric,
+        approximate=approximate,
+        rng=rng,
+        n_jobs=n_jobs,
+        client=client,
+    ) as work:
+        return score_leiden_ari(work, n_neighbors).value
 
 
 def leiden_nmi(
@@ -128,23 +137,21 @@ def leiden_nmi(
     The NMI is the information that clusters and labels share, over the mean of their entropies. It runs from 0 to 1,
     and forgives splitting a type more than :func:`leiden_ari` does. The parameters are those of :func:`leiden_sweep`.
     """
-    sweep = leiden_sweep(**locals())
-    return float(sweep["nmi"].max())
+    with open_workspace(
+        adata,
+        embed,
+        label_key=label_key,
+        resolutions=resolutions,
+        metric=metric,
+        approximate=approximate,
+        rng=rng,
+        n_jobs=n_jobs,
+        client=client,
+    ) as work:
+        return score_leiden_nmi(work, n_neighbors).value
 
 
-def as_resolutions(resolutions: Iterable[float] | float | None) -> tuple[float, ...]:
-    """Check the resolutions asked for, or return the default ones."""
-    if resolutions is None:
-        return RESOLUTIONS
-    values = np.array(list(resolutions) if isinstance(resolutions, Iterable) else [resolutions], float)
-    if not values.size or not (np.isfinite(values) & (values > 0)).all():
-        raise ValueError(f"resolutions must be one or more positive numbers; got {values.tolist()}.")
-    return tuple(dict.fromkeys(values.tolist()))
-
-
-def sweep_table(
-    work: Workspace, resolutions: tuple[float, ...] = RESOLUTIONS, n_neighbors: int = GRAPH_NEIGHBORS
-) -> pd.DataFrame:
+def sweep_table(work: Workspace, resolutions: tuple[float, ...], n_neighbors: int = GRAPH_NEIGHBORS) -> pd.DataFrame:
     """Return the ARI, NMI and number of clusters at each resolution."""
     tables = sweep_contingencies(work, resolutions, n_neighbors)
     return pd.DataFrame(
@@ -158,18 +165,17 @@ def sweep_contingencies(
     work: Workspace, resolutions: tuple[float, ...], n_neighbors: int, *also_known: Groups
 ) -> list[sparse.coo_array]:
     """Return the table of labels by clusters at each resolution, among cells with a value in `also_known` too."""
-    check_count("n_neighbors", n_neighbors, least=2)
     labels = work.labels(several=True)
     near = work.neighborhoods(labels, *also_known)
     codes = labels.codes[near.cells]
     return [contingency(codes, clusters) for clusters in near.clusterings(resolutions, work.seed, n_neighbors)]
 
 
-def score_leiden_ari(work: Workspace) -> Score:
+def score_leiden_ari(work: Workspace, n_neighbors: int = GRAPH_NEIGHBORS) -> Score:
     """Score the best ARI over the workspace's resolutions."""
-    return Score(float(sweep_table(work, work.resolutions or RESOLUTIONS)["ari"].max()))
+    return Score(float(sweep_table(work, work.resolutions, n_neighbors)["ari"].max()))
 
 
-def score_leiden_nmi(work: Workspace) -> Score:
+def score_leiden_nmi(work: Workspace, n_neighbors: int = GRAPH_NEIGHBORS) -> Score:
     """Score the best NMI over the workspace's resolutions."""
-    return Score(float(sweep_table(work, work.resolutions or RESOLUTIONS)["nmi"].max()))
+    return Score(float(sweep_table(work, work.resolutions, n_neighbors)["nmi"].max()))

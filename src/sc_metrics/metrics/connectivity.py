@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from sc_metrics._core.components import label_connectivity
 from sc_metrics._core.neighbors.search import SearchMetric
-from sc_metrics._inputs.keys import check_choice, check_count
+from sc_metrics.metrics._call import check_per, open_workspace, present
 from sc_metrics.metrics._neighborhoods import GRAPH_NEIGHBORS
 from sc_metrics.metrics._score import Score, over_labels
-from sc_metrics.metrics._workspace import Workspace, open_workspace, present
+from sc_metrics.metrics._workspace import Workspace
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -41,12 +41,11 @@ def graph_connectivity(
     >>> sc_metrics.graph_connectivity(adata, "type", "X_emb")
     0.5
     """
-    check_count("n_neighbors", n_neighbors, least=2)
-    check_choice("per", per, (None, "label"))
+    check_per(per, ("label",))
     with open_workspace(
-        adata, embed, label_key=label_key, search_metric=metric, approximate=approximate, n_jobs=n_jobs, client=client
+        adata, embed, label_key=label_key, metric=metric, approximate=approximate, n_jobs=n_jobs, client=client
     ) as work:
-        return present(score_graph_connectivity(work, n_neighbors), per, "graph_connectivity", adata, work)
+        return present(score_graph_connectivity(work, n_neighbors), per, "graph_connectivity", work)
 
 
 def score_graph_connectivity(work: Workspace, n_neighbors: int = GRAPH_NEIGHBORS) -> Score:

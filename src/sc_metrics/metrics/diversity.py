@@ -1,27 +1,27 @@
 """Metrics built on the local inverse Simpson index (LISI): how many groups a cell's neighbours come from."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
-from sc_metrics._core.agreement import contingency
+from sc_metrics._core.isolated import batches_per_label
+from sc_metrics._core.lisi import SHORT, Along, Reach
 from sc_metrics._core.neighbors.search import SearchMetric
 from sc_metrics._inputs.errors import UndefinedMetricError
 from sc_metrics._inputs.groups import Groups
 from sc_metrics._inputs.keys import check_choice, check_count
-from sc_metrics.metrics._neighborhoods import SHORT, Reach
+from sc_metrics.metrics._call import Per, check_per, open_workspace, present
+from sc_metrics.metrics._causes import all_too_small, one_group_left, too_small
+from sc_metrics.metrics._neighborhoods import MOST_NEIGHBORS
 from sc_metrics.metrics._score import Average, Score, Statistic, left_out_note
-from sc_metrics.metrics._workspace import Per, Workspace, check_per, open_workspace, present
+from sc_metrics.metrics._workspace import Workspace
 
 if TYPE_CHECKING:
     from anndata import AnnData
     from distributed import Client
 
-Along = Literal["embedding", "graph"]
-
 PERPLEXITY = 30
-MOST_NEIGHBORS = 3000
 _SMALLEST_LABEL = 10
 
 
@@ -73,7 +73,7 @@ def lisi(
     Nature Methods 16 (2019).
     """
     with open_workspace(
-        adata, embed, label_key=key, search_metric=metric, approximate=approximate, n_jobs=n_jobs, client=client
+        adata, embed, label_key=key, metric=metric, approximate=approximate, n_jobs=n_jobs, client=client
     ) as work:
         values = cell_lisi(work, work.labels(), make_reach(work, distance, perplexity, n_neighbors))
         return pd.Series(values, index=adata.obs_names.copy(), name="lisi")
@@ -99,13 +99,11 @@ def ilisi(
     labels, but it rewards mixing different cell types, and it stays low when batches hold different types: see
     :func:`cilisi`. ``per="cell"`` returns each cell's scaled value. The other parameters are those of :func:`lisi`.
     """
-    check_per(per, by_label=False)
+    check_per(per, ("cell",))
     with open_workspace(
-        adata, embed, batch_key=batch_key, search_metric=metric, approximate=approximate, n_jobs=n_jobs, client=client
+        adata, embed, batch_key=batch_key, metric=metric, approximate=approximate, n_jobs=n_jobs, client=client
     ) as work:
-        return present(
-            score_ilisi(work, make_reach(work, distance, perplexity, n_neighbors)), per, "ilisi", adata, work
-        )
+        return present(score_ilisi(work, make_reach(work, distance, perplexity, n_neighbors)), per, "ilisi", work)
 
 
 def clisi(
@@ -130,11 +128,9 @@ def clisi(
     """
     check_per(per)
     with open_workspace(
-        adata, embed, label_key=label_key, search_metric=metric, approximate=approximate, n_jobs=n_jobs, client=client
+        adata, embed, label_key=label_key, metric=metric, approximate=approximate, n_jobs=n_jobs, client=client
     ) as work:
-        return present(
-            score_clisi(work, make_reach(work, distance, perplexity, n_neighbors)), per, "clisi", adata, work
-        )
+        return present(score_clisi(work, make_reach(work, distance, perplexity, n_neighbors)), per, "clisi", work)
 
 
 def cilisi(
@@ -184,20 +180,20 @@ def cilisi(
         embed,
         batch_key=batch_key,
         label_key=label_key,
-        search_metric=metric,
+        metric=metric,
         approximate=approximate,
         n_jobs=n_jobs,
         client=client,
     ) as work:
         score = score_cilisi(work, make_reach(work, distance, perplexity, n_neighbors), statistic, weights)
-        return present(score, per, "cilisi", adata, work)
+        return present(score, per, "cilisi", work)
 
 
 def make_reach(
     work: Workspace, distance: Along = "embedding", perplexity: float = PERPLEXITY, n_neighbors: int | None = None
 ) -> Reach:
     """Check the options that set a LISI neighbourhood, and fill in its size."""
-    check_choice("distance", distance, ("embedding", "graph"))
+    check_choice("distance", distance, get_args(Along))
     if not 1 <= perplexity <= MOST_NEIGHBORS / 3:
         raise ValueError(f"perplexity must be between 1 and {MOST_NEIGHBORS // 3}; got {perplexity!r}.")
     distance = distance if work.has_coordinates else "graph"
@@ -242,7 +238,7 @@ def score_clisi(work: Workspace, reach: Reach | None = None) -> Score:
 def _scaled_lisi(work: Workspace, groups: Groups, reach: Reach | None) -> np.ndarray:
     n_groups = len(groups.take(work.neighborhoods(groups).cells).names)
     if n_groups < 2:
-        raise UndefinedMetricError(f"The cells that can be scored do not form two groups in {groups.key!r}.")
+        raise one_group_left(groups)
     return np.minimum((cell_lisi(work, groups, reach or make_reach(work, work.distance)) - 1) / (n_groups - 1), 1)
 
 
@@ -254,23 +250,20 @@ def score_cilisi(
 ) -> Score:
     """Score batch mixing within labels."""
     batches, labels, reach = work.batches(), work.labels(), reach or make_reach(work, work.distance)
-    cells = work.neighborhoods(batches, labels).cells
-    table = contingency(labels.codes[cells], batches.codes[cells])
-    n_batches = np.bincount(table.row, minlength=len(labels.names))
-    sizes = np.bincount(labels.codes[cells], minlength=len(labels.names))
+    usable = work.usable(batches, labels, metric=work.search_metric)
+    n_batches = batches_per_label(labels.codes, np.where(usable, batches.codes, -1))
+    sizes = np.bincount(labels.codes[usable], minlength=len(labels.names))
     scored = (n_batches > 1) & (sizes >= _SMALLEST_LABEL)
     if not scored.any():
-        raise UndefinedMetricError(
-            f"No label in {labels.key!r} has {_SMALLEST_LABEL} cells or more, from two batches of {batches.key!r}."
-        )
+        raise all_too_small(labels, batches, _SMALLEST_LABEL)
     spread = np.where(scored, n_batches - 1, np.nan)[labels.codes]
     per_cell = np.minimum((cell_lisi(work, batches, reach, labels) - 1) / spread, 1)
     average = Average(statistic, labels, sizes if weights == "cells" else None)
-    reason = f"with one batch or under {_SMALLEST_LABEL} cells"
+    reason = too_small(_SMALLEST_LABEL)
     if reach.distance == "embedding":
         return average.score(per_cell, left_out_note(labels, ~scored, reason))
     unscored = np.isnan(average.per_label(per_cell, labels))
     if unscored.any():
         work.caution(f"In a graph, CiLISI counts as 0 the labels {reason}, or with no edge: {unscored.sum():,}.")
-        per_cell[cells[unscored[labels.codes[cells]]]] = 0
+        per_cell[usable & unscored[labels.codes]] = 0
     return average.score(per_cell)

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sc_metrics._core.sbee import SENSITIVITY, Composition, cell_scores, label_means, median_distances
-from sc_metrics._inputs.errors import UndefinedMetricError
+from sc_metrics.metrics._call import Per, check_per, open_workspace, present
+from sc_metrics.metrics._causes import UNPAIRED, all_unpaired
+from sc_metrics.metrics._neighborhoods import check_neighborhood
 from sc_metrics.metrics._score import Average, Score, left_out_note
-from sc_metrics.metrics._workspace import Per, Workspace, check_per, open_workspace, present
-from sc_metrics.metrics.proportions import check_neighborhood
+from sc_metrics.metrics._workspace import Workspace
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -62,7 +63,7 @@ def sbee(
     with open_workspace(
         adata, embed, batch_key=batch_key, label_key=label_key, approximate=approximate, n_jobs=n_jobs, client=client
     ) as work:
-        return present(score_sbee(work, n_neighbors, sensitivity), per, "sbee", adata, work)
+        return present(score_sbee(work, n_neighbors, sensitivity), per, "sbee", work)
 
 
 def check_sensitivity(sensitivity: float) -> None:
@@ -78,12 +79,10 @@ def score_sbee(work: Workspace, n_neighbors: int = N_NEIGHBORS, sensitivity: flo
     codes = labels.codes[near.cells], batches.codes[near.cells]
     medians = median_distances(points[near.cells], *codes, work.runner)
     if np.isnan(medians).any(axis=0).all():
-        raise UndefinedMetricError(
-            f"No label in {labels.key!r} has cells from two batches of {batches.key!r}, with two in the same batch."
-        )
+        raise all_unpaired(labels, batches)
     matches = Composition(*codes).match(np.arange(len(near.cells)), near.indices(n_neighbors - 1))
     per_cell = np.full(work.n_cells, np.nan)
     per_cell[near.cells] = cell_scores(matches, medians, sensitivity)
     per_label = label_means(per_cell, labels.codes, batches.codes)
-    notes = left_out_note(labels, np.isnan(per_label), "with one batch, or one cell per batch")
+    notes = left_out_note(labels, np.isnan(per_label), UNPAIRED)
     return Score(Average().over_labels(per_label), per_cell, per_label, notes)

@@ -10,13 +10,14 @@ from sc_metrics._core import moran
 from sc_metrics._core.neighbors.search import SearchMetric
 from sc_metrics._core.regression import Matrix
 from sc_metrics._inputs.errors import UndefinedMetricError, warn_left_out
-from sc_metrics._inputs.groups import Groups, read_groups
+from sc_metrics._inputs.groups import Groups, missing_cautions, read_groups, require_groups
 from sc_metrics._inputs.keys import check_count, check_key
 from sc_metrics._inputs.measurements import read_expression
 from sc_metrics._runtime.tasks import Runner, open_runner
+from sc_metrics.metrics._call import open_workspace
 from sc_metrics.metrics._neighborhoods import GRAPH_NEIGHBORS
 from sc_metrics.metrics._score import Score, left_out_note
-from sc_metrics.metrics._workspace import Workspace, missing_cautions, open_workspace, require_groups
+from sc_metrics.metrics._workspace import Workspace
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -112,9 +113,8 @@ def morans_i(
     True
     """
     check_count("n_genes", n_genes)
-    check_count("n_neighbors", n_neighbors, least=2)
     with open_workspace(
-        adata, embed, batch_key=batch_key, search_metric=metric, approximate=approximate, n_jobs=n_jobs, client=client
+        adata, embed, batch_key=batch_key, metric=metric, approximate=approximate, n_jobs=n_jobs, client=client
     ) as work:
         return score_morans_i(work, expression, genes, n_genes, n_neighbors).value
 
@@ -135,14 +135,14 @@ def score_morans_i(
     """Score the mean autocorrelation of the named genes, or of the most variable ones."""
     batches, values = work.batches(), read_expression(work.annotated(), expression)
     near = work.neighborhoods(batches)
+    if not (graph := near.graph(n_neighbors)).nnz:
+        raise UndefinedMetricError("The graph has no edges.")
     values = values if len(near.cells) == work.n_cells else values[near.cells]
     if genes is not None:
         values = values[:, _columns_of(genes, work.annotated(), values, expression)]
     elif values.shape[1] > n_genes:
         dispersions, _ = variable.batch_dispersions(values, batches.codes[near.cells], work.runner)
         values = values[:, np.sort(variable.shared_variable_genes(dispersions, n_genes))]
-    if not (graph := near.graph(n_neighbors)).nnz:
-        raise UndefinedMetricError("The graph has no edges.")
     if np.isnan(per_gene := moran.morans_i(graph, values, work.runner)).all():
         raise UndefinedMetricError(f"No gene varies in {expression!r}.")
     # In an irregular graph I can pass 1 by a little.

@@ -9,11 +9,15 @@ from sc_metrics._core.isolated import batches_per_label, best_f1, isolated_label
 from sc_metrics._core.neighbors.search import SearchMetric
 from sc_metrics._core.silhouette.widths import Distance, silhouette_widths
 from sc_metrics._inputs.errors import UndefinedMetricError
-from sc_metrics._inputs.keys import check_choice, check_count
+from sc_metrics._inputs.groups import Groups
+from sc_metrics._inputs.keys import check_count
+from sc_metrics._inputs.seeds import Seed
+from sc_metrics.metrics._call import Per, check_per, open_workspace, present
+from sc_metrics.metrics._causes import one_group_left
 from sc_metrics.metrics._neighborhoods import GRAPH_NEIGHBORS
 from sc_metrics.metrics._score import Average, Score, name_list, over_labels
-from sc_metrics.metrics._workspace import Per, Seed, Workspace, check_per, open_workspace, present
-from sc_metrics.metrics.clustering import RESOLUTIONS, as_resolutions, sweep_contingencies
+from sc_metrics.metrics._workspace import Workspace
+from sc_metrics.metrics.clustering import sweep_contingencies
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -54,7 +58,7 @@ def isolated_labels_asw(
     """
     check_per(per)
     with open_workspace(adata, embed, batch_key=batch_key, label_key=label_key, n_jobs=n_jobs, client=client) as work:
-        return present(score_isolated_labels_asw(work, max_batches, metric), per, "isolated_labels_asw", adata, work)
+        return present(score_isolated_labels_asw(work, max_batches, metric), per, "isolated_labels_asw", work)
 
 
 def isolated_labels_f1(
@@ -80,30 +84,31 @@ def isolated_labels_f1(
     ``max_batches`` is as in :func:`isolated_labels_asw`, ``per="label"`` returns each label's F1, and the other
     parameters are those of :func:`leiden_sweep`.
     """
-    check_choice("per", per, (None, "label"))
+    check_per(per, ("label",))
     with open_workspace(
         adata,
         embed,
         batch_key=batch_key,
         label_key=label_key,
-        search_metric=metric,
+        resolutions=resolutions,
+        metric=metric,
         approximate=approximate,
         rng=rng,
         n_jobs=n_jobs,
         client=client,
     ) as work:
-        work.resolutions = as_resolutions(resolutions)
-        return present(score_isolated_labels_f1(work, max_batches, n_neighbors), per, "isolated_labels_f1", adata, work)
+        return present(score_isolated_labels_f1(work, max_batches, n_neighbors), per, "isolated_labels_f1", work)
 
 
 def score_isolated_labels_asw(work: Workspace, max_batches: int | None = None, metric: Distance = "euclidean") -> Score:
     """Score the silhouette widths of the isolated labels' cells, and compute no others."""
     batches, labels = work.batches(), work.labels(several=True)
-    codes = np.where(work.usable(batches, labels, metric=metric), labels.codes, -1)
-    isolated, notes = _isolated(work, codes, max_batches)
+    usable = work.usable(batches, labels, metric=metric)
+    isolated, notes = _isolated(labels, batches, usable, max_batches)
+    codes = np.where(usable, labels.codes, -1)
     widths = silhouette_widths(work.points, codes, work.runner, metric=metric, queries=isolated[codes])
     if np.isnan(widths).all():
-        raise UndefinedMetricError(f"The cells that can be scored do not form two groups in {labels.key!r}.")
+        raise one_group_left(labels)
     return Average("mean", labels).score((widths + 1) / 2, notes)
 
 
@@ -112,20 +117,20 @@ def score_isolated_labels_f1(
 ) -> Score:
     """Score the best cluster of each isolated label over the workspace's resolutions."""
     batches, labels = work.batches(), work.labels(several=True)
-    codes = np.where(work.usable(batches, labels, metric=work.search_metric), labels.codes, -1)
-    isolated, notes = _isolated(work, codes, max_batches)
-    tables = sweep_contingencies(work, work.resolutions or RESOLUTIONS, n_neighbors, batches)
+    usable = work.usable(batches, labels, metric=work.search_metric)
+    isolated, notes = _isolated(labels, batches, usable, max_batches)
+    tables = sweep_contingencies(work, work.resolutions, n_neighbors, batches)
     best = np.max([best_f1(table) for table in tables], axis=0)
     return over_labels(labels, np.where(isolated[: len(best)], best, np.nan), notes)
 
 
-def _isolated(work: Workspace, codes: np.ndarray, max_batches: int | None) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Return a mask of the isolated labels among the cells not coded -1, and a note that names them."""
+def _isolated(
+    labels: Groups, batches: Groups, usable: np.ndarray, max_batches: int | None
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Return a mask of the isolated labels among the `usable` cells, and a note that names them."""
     if max_batches is not None:
         check_count("max_batches", max_batches)
-    labels, batches = work.labels(), work.batches()
-    n_batches = np.zeros(len(labels.names), np.intp)
-    n_batches[: codes.max() + 1] = batches_per_label(codes, batches.codes)
+    n_batches = batches_per_label(labels.codes, np.where(usable, batches.codes, -1))
     isolated = isolated_labels(n_batches, max_batches)
     if not isolated.any():
         raise UndefinedMetricError(f"Every label in {labels.key!r} is in more than {max_batches} of the batches.")

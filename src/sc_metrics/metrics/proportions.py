@@ -13,10 +13,11 @@ from sc_metrics._core.neighbors.search import SearchMetric
 from sc_metrics._core.walks import walk_neighbors
 from sc_metrics._inputs.errors import UndefinedMetricError
 from sc_metrics._inputs.groups import Groups
-from sc_metrics._inputs.keys import check_count
+from sc_metrics.metrics._call import Per, check_per, open_workspace, present
+from sc_metrics.metrics._causes import all_too_small, too_small
+from sc_metrics.metrics._neighborhoods import check_neighborhood
 from sc_metrics.metrics._score import Average, Score, left_out_note
-from sc_metrics.metrics._workspace import Per, Workspace, check_per, open_workspace, present
-from sc_metrics.metrics.diversity import MOST_NEIGHBORS
+from sc_metrics.metrics._workspace import Workspace
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -83,11 +84,11 @@ def kbet(
     [0.9, 0.0]
     """
     _check_options(n_neighbors, alpha)
-    check_per(per, by_label=False)
+    check_per(per, ("cell",))
     with open_workspace(
-        adata, embed, batch_key=batch_key, search_metric=metric, approximate=approximate, n_jobs=n_jobs, client=client
+        adata, embed, batch_key=batch_key, metric=metric, approximate=approximate, n_jobs=n_jobs, client=client
     ) as work:
-        return present(score_kbet(work, n_neighbors, alpha), per, "kbet", adata, work)
+        return present(score_kbet(work, n_neighbors, alpha), per, "kbet", work)
 
 
 def kbet_per_label(
@@ -117,12 +118,12 @@ def kbet_per_label(
         embed,
         batch_key=batch_key,
         label_key=label_key,
-        search_metric=metric,
+        metric=metric,
         approximate=approximate,
         n_jobs=n_jobs,
         client=client,
     ) as work:
-        return present(score_kbet_per_label(work, n_neighbors, alpha), per, "kbet_per_label", adata, work)
+        return present(score_kbet_per_label(work, n_neighbors, alpha), per, "kbet_per_label", work)
 
 
 def score_kbet(work: Workspace, n_neighbors: int | None = None, alpha: float = ALPHA) -> Score:
@@ -139,20 +140,9 @@ def score_kbet_per_label(work: Workspace, n_neighbors: int | None = None, alpha:
     batches, labels = work.batches(), work.labels()
     per_cell, average = _accepted(work, batches, labels, n_neighbors, alpha), Average("mean", labels)
     if np.isnan(per_cell).all():
-        raise UndefinedMetricError(
-            f"No label in {labels.key!r} has {test.SMALLEST_LABEL} cells or more, from two batches of {batches.key!r}."
-        )
+        raise all_too_small(labels, batches, test.SMALLEST_LABEL)
     left_out = np.isnan(average.per_label(per_cell, labels))
-    return average.score(
-        per_cell, left_out_note(labels, left_out, f"with one batch or under {test.SMALLEST_LABEL} cells")
-    )
-
-
-def check_neighborhood(n_neighbors: int) -> None:
-    """Refuse a neighbourhood that holds no other cell, or that would take too much memory."""
-    check_count("n_neighbors", n_neighbors, least=2)
-    if n_neighbors > MOST_NEIGHBORS:
-        raise ValueError(f"n_neighbors must be at most {MOST_NEIGHBORS}; got {n_neighbors}.")
+    return average.score(per_cell, left_out_note(labels, left_out, too_small(test.SMALLEST_LABEL)))
 
 
 def check_alpha(alpha: float) -> None:
@@ -174,16 +164,8 @@ def _accepted(
     near = work.neighborhoods(batches) if within is None else work.neighborhoods(batches, within)
     codes, per_cell = batches.codes[near.cells], np.full(work.n_cells, np.nan)
     parts = np.zeros(len(codes), np.intp) if within is None else within.codes[near.cells]
-    n_batches, sizes, shares = (
-        batches_per_label(parts, codes)[parts],
-        np.zeros(len(codes), np.intp),
-        np.ones(len(codes)),
-    )
-    for cells in cells_by_code(np.where(n_batches > 1, parts, -1)):
-        if len(cells) >= test.SMALLEST_LABEL:
-            # A neighbourhood that holds most of the cells has their proportions, however far apart the batches lie.
-            sizes[cells] = min(n_neighbors or test.neighborhood_size(len(cells), n_batches[cells[0]]), len(cells) // 2)
-            shares[cells] = test.batch_shares(codes[cells])
+    n_batches = batches_per_label(parts, codes)[parts]
+    sizes, shares = _sizes_and_shares(np.where(n_batches > 1, parts, -1), codes, n_batches, n_neighbors)
     if not len(tested := np.flatnonzero(sizes)):
         return per_cell
     if work.has_coordinates:
@@ -197,6 +179,19 @@ def _accepted(
     statistics = test.chi_square(tested, indices, codes, shares)
     per_cell[near.cells[tested]] = test.accepted(statistics, n_batches[tested], alpha) & ~short
     return per_cell
+
+
+def _sizes_and_shares(
+    parts: np.ndarray, batches: np.ndarray, n_batches: np.ndarray, n_neighbors: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the size of each cell's neighbourhood, 0 if it is not tested, and its batch's share of its part."""
+    sizes, shares = np.zeros(len(parts), np.intp), np.ones(len(parts))
+    for cells in cells_by_code(parts):
+        if len(cells) >= test.SMALLEST_LABEL:
+            # A neighbourhood that holds most of the cells has their proportions, however far apart the batches lie.
+            sizes[cells] = min(n_neighbors or test.neighborhood_size(len(cells), n_batches[cells[0]]), len(cells) // 2)
+            shares[cells] = test.batch_shares(batches[cells])
+    return sizes, shares
 
 
 def _walk_indices(work: Workspace, graph: sparse.csr_array, parts: np.ndarray, sizes: np.ndarray) -> np.ndarray:

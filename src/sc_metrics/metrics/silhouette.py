@@ -6,11 +6,12 @@ import numpy as np
 
 from sc_metrics._core.silhouette.formula import Between
 from sc_metrics._core.silhouette.widths import Distance, silhouette_widths
-from sc_metrics._inputs.errors import UndefinedMetricError
 from sc_metrics._inputs.groups import Groups
 from sc_metrics._inputs.keys import check_choice
+from sc_metrics.metrics._call import Per, check_per, open_workspace, present
+from sc_metrics.metrics._causes import UNPAIRED, all_unpaired, one_group_left
 from sc_metrics.metrics._score import Average, Score, left_out_note
-from sc_metrics.metrics._workspace import Per, Workspace, check_per, open_workspace, present
+from sc_metrics.metrics._workspace import Workspace
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -72,7 +73,7 @@ def bras(
     check_choice("between_cluster_distances", between_cluster_distances, ("mean_other", "furthest"))
     check_per(per)
     with open_workspace(adata, embed, batch_key=batch_key, label_key=label_key, n_jobs=n_jobs, client=client) as work:
-        return present(score_bras(work, metric, between_cluster_distances), per, "bras", adata, work)
+        return present(score_bras(work, metric, between_cluster_distances), per, "bras", work)
 
 
 def batch_asw(
@@ -94,7 +95,7 @@ def batch_asw(
     """
     check_per(per)
     with open_workspace(adata, embed, batch_key=batch_key, label_key=label_key, n_jobs=n_jobs, client=client) as work:
-        return present(score_batch_asw(work, metric), per, "batch_asw", adata, work)
+        return present(score_batch_asw(work, metric), per, "batch_asw", work)
 
 
 def label_asw(
@@ -116,7 +117,7 @@ def label_asw(
     """
     check_per(per)
     with open_workspace(adata, embed, label_key=label_key, n_jobs=n_jobs, client=client) as work:
-        return present(score_label_asw(work, metric), per, "label_asw", adata, work)
+        return present(score_label_asw(work, metric), per, "label_asw", work)
 
 
 def score_bras(work: Workspace, metric: Distance = "cosine", between: Between = "mean_other") -> Score:
@@ -124,13 +125,11 @@ def score_bras(work: Workspace, metric: Distance = "cosine", between: Between = 
     batches, labels = work.batches(), work.labels()
     widths = cell_widths(work, batches, labels, metric, between)
     if np.isnan(widths).all():
-        raise UndefinedMetricError(
-            f"No label in {labels.key!r} has cells from two batches of {batches.key!r}, with two in the same batch."
-        )
+        raise all_unpaired(labels, batches)
     average = Average("mean", labels)
     per_cell = 1 - np.abs(widths)
     per_label = average.per_label(per_cell, labels)
-    notes = left_out_note(labels, np.isnan(per_label), "with one batch, or one cell per batch")
+    notes = left_out_note(labels, np.isnan(per_label), UNPAIRED)
     return Score(average.over_labels(per_label), per_cell, per_label, notes, average)
 
 
@@ -144,7 +143,7 @@ def score_label_asw(work: Workspace, metric: Distance = "euclidean") -> Score:
     labels = work.labels(several=True)
     widths = cell_widths(work, labels, None, metric, "nearest")
     if np.isnan(widths).all():
-        raise UndefinedMetricError(f"The cells that can be scored do not form two groups in {labels.key!r}.")
+        raise one_group_left(labels)
     # The mean over cells, taken label by label so that it also holds for a sample that is stratified by label.
     sizes = np.bincount(labels.codes[work.usable(labels, metric=metric)], minlength=len(labels.names))
     return Average("mean", labels, sizes).score((widths + 1) / 2)

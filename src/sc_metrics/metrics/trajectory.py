@@ -7,12 +7,12 @@ import numpy as np
 from sc_metrics._core.neighbors.search import SearchMetric
 from sc_metrics._core.trajectory import diffusion_pseudotime, order_agreement
 from sc_metrics._inputs.errors import UndefinedMetricError
-from sc_metrics._inputs.keys import check_count
 from sc_metrics._inputs.measurements import read_numbers
+from sc_metrics.metrics._call import open_workspace
 from sc_metrics.metrics._columns import PSEUDOTIME, conventional_columns
 from sc_metrics.metrics._neighborhoods import GRAPH_NEIGHBORS
 from sc_metrics.metrics._score import Score
-from sc_metrics.metrics._workspace import Workspace, open_workspace
+from sc_metrics.metrics._workspace import Workspace
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -59,13 +59,12 @@ def trajectory_conservation(
     >>> sc_metrics.trajectory_conservation(adata, "stage", "X_emb") > 0.99
     True
     """
-    check_count("n_neighbors", n_neighbors, least=2)
     with open_workspace(
         adata,
         embed,
         batch_key=batch_key,
         label_key=label_key,
-        search_metric=metric,
+        metric=metric,
         approximate=approximate,
         n_jobs=n_jobs,
         client=client,

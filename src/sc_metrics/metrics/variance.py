@@ -12,9 +12,10 @@ from sc_metrics._inputs.errors import UndefinedMetricError
 from sc_metrics._inputs.groups import read_column, read_groups
 from sc_metrics._inputs.keys import check_count
 from sc_metrics._inputs.measurements import read_numbers
+from sc_metrics.metrics._call import open_workspace
 from sc_metrics.metrics._columns import CELL_CYCLE, conventional_columns
 from sc_metrics.metrics._score import Score, left_out_note
-from sc_metrics.metrics._workspace import Workspace, open_workspace
+from sc_metrics.metrics._workspace import Workspace
 
 if TYPE_CHECKING:
     from anndata import AnnData

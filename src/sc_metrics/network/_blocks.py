@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from sc_metrics._inputs.seeds import Seed, as_generator
+
 Edges = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
@@ -15,7 +17,7 @@ def stochastic_block_model(
     *,
     weights_within: tuple[float, float] = (1.0, 1.0),
     weights_between: tuple[float, float] = (1.0, 1.0),
-    rng: int | np.random.Generator | None = 0,
+    rng: Seed = 0,
 ) -> tuple[sparse.csr_array, np.ndarray]:
     """Draw an undirected network whose nodes fall into known blocks.
 
@@ -56,7 +58,7 @@ def stochastic_block_model(
     _check_links("within", p_within, weights_within)
     _check_links("between", p_between, weights_between)
 
-    rng = np.random.default_rng(rng)
+    rng = as_generator(rng)
     n_nodes = int(counts.sum())
     edges = []
     for stop, size in zip(counts.cumsum().tolist(), counts.tolist(), strict=True):

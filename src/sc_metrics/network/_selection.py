@@ -12,6 +12,7 @@ from sc_metrics._core.kmeans import kmeans
 from sc_metrics._core.silhouette.network import network_widths
 from sc_metrics._core.spectral import top_eigenpairs
 from sc_metrics._inputs.keys import check_count
+from sc_metrics._inputs.seeds import Seed, as_seed
 from sc_metrics._runtime.tasks import Runner, open_runner
 from sc_metrics.network._signs import warning_signs
 from sc_metrics.network._weights import read_weights
@@ -60,7 +61,7 @@ class Selection:
 def select_k(
     adjacency: Any,
     k_max: int = 20,
-    rng: int | np.random.Generator | None = 0,
+    rng: Seed = 0,
     *,
     key: str | None = None,
     n_jobs: int | None = None,
@@ -110,7 +111,7 @@ def select_k(
     if linked.sum() < 3:
         raise ValueError(f"Choosing K needs at least 3 nodes with an edge; this network has {linked.sum()}.")
     tried = range(2, min(k_max, linked.sum() - 1) + 1)
-    seed = int(np.random.default_rng(rng).integers(2**63))
+    seed = as_seed(rng)
     with open_runner(n_jobs, progress=progress) as runner:
         values, vectors = top_eigenpairs(graph, tried[-1], seed)
         results = runner.map(_cluster_and_score, (graph, linked, vectors, seed), tried, "clustering")

@@ -12,12 +12,14 @@ from scipy import sparse
 from sc_metrics._core.regression import principal_components
 from sc_metrics._inputs.errors import UndefinedMetricError, warn_left_out
 from sc_metrics._inputs.graph import read_graph
-from sc_metrics._inputs.groups import Groups, read_groups
+from sc_metrics._inputs.groups import Groups, missing_cautions, read_groups, require_groups
 from sc_metrics._inputs.keys import check_choice
 from sc_metrics._inputs.measurements import read_expression
+from sc_metrics._inputs.seeds import as_seed
+from sc_metrics._inputs.source import read_source
 from sc_metrics._runtime.tasks import Runner, open_runner
 from sc_metrics.metrics._neighborhoods import Expected
-from sc_metrics.metrics._workspace import Workspace, as_seed, missing_cautions, read_source, require_groups
+from sc_metrics.metrics._workspace import Workspace
 from sc_metrics.metrics.variance import N_COMPONENTS
 from sc_metrics.scib._stored import GRAPH, PCA, graph_is_from, has_expression
 from sc_metrics.scib.utils import check_adata

@@ -7,9 +7,8 @@ from anndata import AnnData
 
 from sc_metrics._core.arrays import cells_by_code
 from sc_metrics._inputs.errors import warn_left_out
-from sc_metrics._inputs.groups import read_groups
+from sc_metrics._inputs.groups import missing_cautions, read_groups
 from sc_metrics._inputs.keys import check_key
-from sc_metrics.metrics._workspace import missing_cautions
 
 
 def check_adata(adata: Any) -> None:

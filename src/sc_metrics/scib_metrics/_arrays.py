@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sc_metrics._core.lisi import inverse_simpson
+from sc_metrics._core.lisi import Reach, inverse_simpson
 from sc_metrics._core.neighbors.lists import Neighbors
 from sc_metrics._inputs.embedding import as_embedding
 from sc_metrics._inputs.errors import UndefinedMetricError, warn_left_out
-from sc_metrics._inputs.groups import Groups, as_groups
+from sc_metrics._inputs.groups import Groups, as_groups, missing_cautions
 from sc_metrics._inputs.neighbors import as_neighbors
+from sc_metrics._inputs.seeds import Seed, as_seed
 from sc_metrics._runtime.tasks import open_runner, spans
-from sc_metrics.metrics._neighborhoods import Neighborhoods, Reach
-from sc_metrics.metrics._workspace import Seed, Workspace, as_seed, missing_cautions
+from sc_metrics.metrics._neighborhoods import Neighborhoods
+from sc_metrics.metrics._workspace import Workspace
 
 _CELLS_PER_TASK = 4096
 _ABSENT: Any = object()

@@ -9,11 +9,10 @@ from sc_metrics._core.neighbors.lists import Neighbors
 from sc_metrics._core.silhouette.formula import Between
 from sc_metrics._inputs.errors import UndefinedMetricError, warn_left_out
 from sc_metrics._inputs.graph import as_graph
-from sc_metrics._inputs.groups import as_groups
+from sc_metrics._inputs.groups import as_groups, missing_cautions
 from sc_metrics._inputs.keys import check_count
 from sc_metrics._inputs.neighbors import as_neighbors, stored_lists
 from sc_metrics._runtime.tasks import open_runner
-from sc_metrics.metrics._workspace import missing_cautions
 from sc_metrics.metrics.silhouette import cell_widths
 from sc_metrics.scib_metrics._arrays import open_points, read_points
 from sc_metrics.scib_metrics.metrics._neighborhoods import check_perplexity

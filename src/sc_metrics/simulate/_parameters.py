@@ -10,9 +10,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from sc_metrics._inputs.keys import check_choice
+from sc_metrics._inputs.seeds import Seed, as_generator
 
 Parameters = dict[str, Any]
-Seed = int | np.random.Generator | None
 
 _OBS_COLUMNS = ("batch", "cell_type", "expected_library_size")
 
@@ -97,10 +97,7 @@ def storable_seed(rng: Seed) -> int:
     largest = np.iinfo(np.int64).max
     if isinstance(rng, Integral) and 0 <= int(rng) <= largest:
         return int(rng)
-    try:
-        return int(np.random.default_rng(rng).integers(largest))
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"rng must be a whole number from 0 up, a NumPy Generator or None; got {rng!r}.") from error
+    return int(as_generator(rng).integers(largest))
 
 
 def random_stream(seed: int, purpose: str) -> np.random.Generator:

@@ -6,8 +6,9 @@ import numpy as np
 from anndata import AnnData
 
 from sc_metrics._inputs.keys import check_choice
+from sc_metrics._inputs.seeds import Seed
 from sc_metrics._runtime.blas import single_threaded_blas
-from sc_metrics.simulate._parameters import Level, Seed, random_stream, storable_seed
+from sc_metrics.simulate._parameters import Level, random_stream, storable_seed
 from sc_metrics.simulate._splat import splat
 
 _SITE_EFFECTS = {"strong": 0.06, "intermediate": 0.045, "mild": 0.03, "none": 0.0, "overcorrected": 0.0}

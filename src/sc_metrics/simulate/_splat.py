@@ -7,9 +7,10 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from sc_metrics._inputs.seeds import Seed
 from sc_metrics._runtime.tasks import open_runner
 from sc_metrics.simulate._counts import draw_counts
-from sc_metrics.simulate._parameters import Level, Seed, check_parameters
+from sc_metrics.simulate._parameters import Level, check_parameters
 from sc_metrics.simulate._truth import draw_cells, draw_effects, draw_genes
 
 

@@ -10,8 +10,9 @@ from anndata import AnnData
 
 from sc_metrics._inputs.groups import encode_groups, read_column
 from sc_metrics._inputs.keys import check_key
-from sc_metrics.metrics._workspace import Workspace, as_seed
-from sc_metrics.metrics.clustering import RESOLUTIONS, as_resolutions
+from sc_metrics._inputs.resolutions import RESOLUTIONS, as_resolutions
+from sc_metrics._inputs.seeds import as_seed
+from sc_metrics.metrics._workspace import Workspace
 from sc_metrics.scib._call import Call
 from sc_metrics.scib._stored import store_graph
 

@@ -6,8 +6,7 @@ from scipy import sparse
 
 from sc_metrics._core.agreement import contingency
 from sc_metrics._inputs.errors import UndefinedMetricError, warn_left_out
-from sc_metrics._inputs.groups import Groups, read_groups
-from sc_metrics.metrics._workspace import missing_cautions
+from sc_metrics._inputs.groups import Groups, missing_cautions, read_groups
 from sc_metrics.scib.utils import check_adata
 
 

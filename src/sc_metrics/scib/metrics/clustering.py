@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from sc_metrics._core.agreement import normalized_mutual_information
 from sc_metrics._inputs.groups import read_column
-from sc_metrics.metrics.clustering import RESOLUTIONS
+from sc_metrics._inputs.resolutions import RESOLUTIONS
 from sc_metrics.scib._call import open_call
 from sc_metrics.scib._stored import GRAPH, store_graph
 from sc_metrics.scib.metrics._clusters import (

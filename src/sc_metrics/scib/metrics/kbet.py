@@ -14,8 +14,9 @@ from sc_metrics._core.arrays import cells_by_code
 from sc_metrics._core.walks import walk_rejections, widen
 from sc_metrics._inputs.errors import UndefinedMetricError
 from sc_metrics._inputs.groups import Groups
+from sc_metrics._inputs.source import take_cells
 from sc_metrics.metrics._score import name_list
-from sc_metrics.metrics._workspace import Workspace, take_cells
+from sc_metrics.metrics._workspace import Workspace
 from sc_metrics.metrics.proportions import ALPHA
 from sc_metrics.scib._call import check_type, open_call
 from sc_metrics.scib.metrics.utils import WIDE_NEIGHBORS, widening_steps

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
+from sc_metrics._core.lisi import Reach
 from sc_metrics._inputs.groups import Groups
 from sc_metrics._inputs.keys import check_count
-from sc_metrics.metrics._neighborhoods import Expected, Reach
+from sc_metrics.metrics._neighborhoods import Expected
 from sc_metrics.metrics._workspace import Workspace
 from sc_metrics.metrics.diversity import cell_lisi, make_reach, score_clisi, score_ilisi
 from sc_metrics.scib._call import Call, check_type, open_call

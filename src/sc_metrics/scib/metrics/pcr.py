@@ -9,11 +9,10 @@ from anndata import AnnData
 from sc_metrics._core.regression import Matrix, component_regression, variance_removed
 from sc_metrics._inputs.embedding import read_embedding
 from sc_metrics._inputs.errors import UndefinedMetricError, warn_left_out
-from sc_metrics._inputs.groups import Groups, as_groups, read_column
+from sc_metrics._inputs.groups import Groups, as_groups, missing_cautions, read_column, require_groups
 from sc_metrics._inputs.keys import check_choice, check_count
 from sc_metrics._inputs.measurements import as_expression, read_expression
 from sc_metrics._runtime.tasks import Runner, open_runner
-from sc_metrics.metrics._workspace import missing_cautions, require_groups
 from sc_metrics.metrics.variance import N_COMPONENTS
 from sc_metrics.scib._call import Call, open_call
 from sc_metrics.scib._stored import PCA, has_expression

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from anndata import AnnData
 
-from sc_metrics._inputs.groups import Groups, read_groups
+from sc_metrics._inputs.groups import Groups, missing_cautions, read_groups
 from sc_metrics._inputs.measurements import read_numbers
-from sc_metrics.metrics._workspace import Workspace, missing_cautions
+from sc_metrics.metrics._workspace import Workspace
 from sc_metrics.metrics.trajectory import score_trajectory_conservation
 from sc_metrics.scib._call import open_call
 from sc_metrics.scib._stored import match_cells

@@ -12,10 +12,9 @@ import pandas as pd
 
 from sc_metrics._inputs.embedding import read_embedding
 from sc_metrics._inputs.errors import UndefinedMetricError, warn_left_out
-from sc_metrics._inputs.groups import read_groups
+from sc_metrics._inputs.groups import missing_cautions, read_groups
 from sc_metrics._inputs.keys import check_key
 from sc_metrics._runtime.progress import Progress
-from sc_metrics.metrics._workspace import missing_cautions
 from sc_metrics.scib_metrics._arrays import Checked
 from sc_metrics.scib_metrics.benchmark._cells import Cells, NeighborComputer, unintegrated_pca
 from sc_metrics.scib_metrics.benchmark._results import METRIC_TYPE, results_table

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from sc_metrics._inputs.resolutions import RESOLUTIONS, as_resolutions
 from sc_metrics.metrics.agreement import score_kmeans_ari, score_kmeans_nmi
-from sc_metrics.metrics.clustering import RESOLUTIONS, as_resolutions, sweep_table
+from sc_metrics.metrics.clustering import sweep_table
 from sc_metrics.scib_metrics._arrays import open_lists, open_points
 from sc_metrics.scib_metrics.nearest_neighbors import NeighborsResults
 

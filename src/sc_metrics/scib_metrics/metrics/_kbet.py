@@ -21,8 +21,8 @@ from sc_metrics._core.neighbors.lists import Neighbors
 from sc_metrics._inputs.errors import UndefinedMetricError
 from sc_metrics._inputs.groups import Groups
 from sc_metrics._inputs.keys import check_count
+from sc_metrics._inputs.source import take_cells
 from sc_metrics._runtime.tasks import Runner
-from sc_metrics.metrics._workspace import take_cells
 from sc_metrics.metrics.proportions import ALPHA, check_alpha
 from sc_metrics.scib_metrics._arrays import ListWorkspace, open_lists, or_nan
 from sc_metrics.scib_metrics.nearest_neighbors import NeighborsResults

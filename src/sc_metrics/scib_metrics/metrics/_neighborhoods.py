@@ -3,10 +3,10 @@
 import numpy as np
 
 from sc_metrics._core.components import label_connectivity, list_graph
+from sc_metrics._core.lisi import Reach
 from sc_metrics._core.sbee import SENSITIVITY, Composition, cell_scores, label_means, median_distances
 from sc_metrics._inputs.errors import UndefinedMetricError
 from sc_metrics._inputs.groups import Groups
-from sc_metrics.metrics._neighborhoods import Reach
 from sc_metrics.metrics.diversity import cell_lisi, score_clisi, score_ilisi
 from sc_metrics.metrics.evenness import check_sensitivity
 from sc_metrics.scib_metrics._arrays import ListWorkspace, open_lists, or_nan
