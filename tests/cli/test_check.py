@@ -4,10 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from results import from_scores
 
 import sc_metrics
 from sc_metrics import Evaluation
+
+from results import from_scores
 
 CHECK = "check data.h5ad KEYS --embed X_mixed --baseline X_emb"
 

@@ -1,8 +1,9 @@
 import pandas as pd
 import pytest
-from results import MARKUP_NAMES
 
 import sc_metrics
+
+from results import MARKUP_NAMES
 
 
 @pytest.mark.parametrize(("option", "metric"), [("", "euclidean"), ("--cosine", "cosine")])

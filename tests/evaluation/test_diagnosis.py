@@ -66,7 +66,7 @@ def test_a_displaced_group_leads_and_a_few_stray_cells_do_not(metric):
     assert groups["batch"][groups["shortfall"].idxmax()] == "three"
     assert groups.iloc[-1]["batch"] == "one"
     assert groups.iloc[-1][["mixing", "ceiling", "shortfall", "severity"]].isna().all()
-    assert "The worst is 'type1' in batch 'batch2'" in repr(result)
+    assert "The worst is 'type1' in batch 'batch2'" in " ".join(repr(result).split())
 
 
 def test_displaced_groups_of_the_bone_marrow_lead(bone_marrow):
@@ -135,3 +135,12 @@ def test_what_is_left_out_is_named(adata):
     assert "'type0'" in result.notes[-1]
     with pytest.raises(sc_metrics.UndefinedMetricError, match="only one batch"):
         diagnose(adata[adata.obs["batch"] == "batch1"])
+
+
+def test_a_batch_that_shares_no_label_neither_hides_the_sites_nor_joins_them():
+    adata = make_adata(1200, batch_shift=0)
+    adata.obsm["X_emb"][:, 0] += 2 * (adata.obs["batch"].cat.codes.to_numpy() // 2)
+    adata.obs = adata.obs.astype(str)
+    adata.obs.loc[adata.obs_names[:100], ["batch", "cell_type"]] = "sorted", "rare"
+    nesting = sc_metrics.diagnose(adata, "batch", "cell_type", "X_emb").nesting
+    assert nesting == [["batch0", "batch1"], ["batch2", "batch3"]]

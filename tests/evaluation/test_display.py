@@ -4,19 +4,16 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from results import MARKUP_NAMES, from_scores, random_evaluation
 
-from sc_metrics.evaluation.display import as_text, blocks
+from sc_metrics.evaluation.display import blocks
 from sc_metrics.evaluation.table import METRICS
+
+from results import MARKUP_NAMES, from_scores, random_evaluation
 
 
 @pytest.fixture(autouse=True)
 def _narrow_terminal(monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
-
-
-def text_of(result):
-    return as_text(blocks(result), result.notes)
 
 
 def test_the_text_gives_ranks_ceilings_and_the_gap_closed():
@@ -25,14 +22,15 @@ def test_the_text_gives_ranks_ceilings_and_the_gap_closed():
         baseline="X_pca",
         ceilings=pd.DataFrame({"bras": [0.9, np.nan, 0.9, 0.8]}, ["X_pca", "graph", "a", "b"]),
     )
-    scores, ceilings, closed = (block.splitlines() for block in text_of(result).split("\n\n"))
+    scores, ceilings, closed = (block.splitlines() for block in repr(result).split("\n\n"))
     assert scores == [
         "Batch removal     rank   bras",
         "a                  1-2  0.800",
         "b                  1-2  0.800",
         "X_pca (baseline)     3  0.500",
         "graph              n/a    n/a",
-        "Higher is better. Ranked by bras. A range of ranks is a tie.",
+        "Higher is better. Ranked by bras. A range of ranks is a tie. A small lead can be",
+        "noise: run with uncertainty to tell.",
     ]
     assert ceilings[1].split() == ["a", "0.900"]
     assert [line.split() for line in closed[1:4]] == [["a", "75%"], ["b", "100%"], ["graph", "n/a"]]
@@ -41,7 +39,7 @@ def test_the_text_gives_ranks_ceilings_and_the_gap_closed():
 @pytest.mark.parametrize(("n_embeddings", "longest"), [(1, 5), (2, 16), (20, 40)])
 def test_every_score_is_printed_within_80_columns(n_embeddings, longest):
     result = random_evaluation([str(number).rjust(longest, "x") for number in range(n_embeddings)], metrics=METRICS)
-    lines = text_of(result).splitlines()
+    lines = repr(result).splitlines()
     assert max(map(len, lines)) <= 80
     for name, scores in result.scores.iterrows():
         own = " ".join(line for line in lines if line.startswith(f"{name} "))
@@ -57,7 +55,7 @@ def test_differences_are_from_the_best():
 
 
 def test_unlike_metrics_are_not_ranked_without_a_total():
-    text = text_of(from_scores({"b": {"bras": 0.1, "from_a_later_release": 0.9}, "a": {"bras": 0.2}}))
+    text = repr(from_scores({"b": {"bras": 0.1, "from_a_later_release": 0.9}, "a": {"bras": 0.2}}))
     assert "rank" not in text.lower()
     assert re.search(r"Other +from_a_later_release\nb +0.900\na +n/a", text)
 
@@ -69,3 +67,7 @@ def test_names_stay_text_in_a_notebook():
     assert all(html.escape(name) in fragment for name in MARKUP_NAMES)
     assert "mathjax_ignore" in fragment
     assert fragment.index(result.findings[0]) < fragment.index("<table") < fragment.index("left out labels")
+
+
+def test_the_only_embedding_with_a_score_is_not_ranked_first():
+    assert "rank" not in repr(from_scores({"X_pca": {"bras": 0.5}, "graph": {"bras": np.nan}})).lower()

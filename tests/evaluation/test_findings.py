@@ -29,6 +29,26 @@ def test_overcorrection_needs_both_changes_to_be_clear():
     assert overcorrection(scores[:2], wide.assign(embedding="over", other="raw"), "raw") == []
 
 
+def test_a_drop_that_seeds_alone_can_cause_needs_an_interval_to_count():
+    scores = pd.DataFrame({"batch_removal": [0.55, 0.84], "bio_conservation": [0.896, 0.873]}, ["raw", "new"])
+    assert overcorrection(scores, None, "raw") == []
+    narrow = pd.DataFrame({"metric": scores.columns, "low": [0.27, -0.03], "high": [0.31, -0.01]})
+    assert len(overcorrection(scores, narrow.assign(embedding="new", other="raw"), "raw")) == 1
+    assert overcorrection(scores, narrow.assign(embedding="new", other="raw", low=np.nan, high=np.nan), "raw") == []
+
+
+def test_stray_batches_are_not_called_nested():
+    adata = make_adata(1200, batch_shift=0)
+    adata.obsm["X_emb"][adata.obs["batch"] == "batch2", 0] += 3
+    (finding,) = sc_metrics.evaluate(adata, *KEYS, "X_emb", metrics=["bras", "batch_asw"]).findings
+    sentence = "In X_emb, batch 'batch2' lies apart from the other 3 batches, in some labels or in all."
+    assert finding.startswith(sentence)
+    assert sc_metrics.diagnose(adata, *KEYS, "X_emb").notes[0] == sentence
+    assert describe_sets("X", [["a"], ["b", "c"], ["d"]]).startswith(
+        "In X, batches 'a', 'd' lie apart from the other 2"
+    )
+
+
 def test_nesting_is_reported_only_where_batch_asw_hides_it():
     adata = make_adata(1200, batch_shift=0)
     points, batches = adata.obsm["X_emb"], adata.obs["batch"].cat.codes.to_numpy()
@@ -39,6 +59,6 @@ def test_nesting_is_reported_only_where_batch_asw_hides_it():
 
 
 def test_long_lists_of_batches_are_cut_short():
-    sentence = describe_sets([list(range(first, first + 10)) for first in range(0, 100, 10)])
+    sentence = describe_sets("X", [list(range(first, first + 10)) for first in range(0, 100, 10)])
     assert "10 sets" in sentence
-    assert sentence.endswith("('30', '31', '32', '33', and 6 more), and 6 more")
+    assert sentence.endswith("('30', '31', '32', '33', and 6 more), and 6 more.")

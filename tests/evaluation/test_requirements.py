@@ -3,6 +3,7 @@ import operator
 import numpy as np
 import pandas as pd
 import pytest
+
 from results import from_scores
 
 RESULT = from_scores(
@@ -97,3 +98,8 @@ def test_a_requirement_is_never_run_as_code(tmp_path):
 def test_what_cannot_be_answered_is_an_error_and_not_a_verdict(result, requirements, cause):
     with pytest.raises(ValueError, match=cause):
         result.check(*requirements)
+
+
+def test_a_list_of_requirements_is_refused_with_the_remedy():
+    with pytest.raises(ValueError, match="Give each comparison on its own"):
+        from_scores({"a": {"bras": 0.5}}).check(["bras>0", "bras<1"])

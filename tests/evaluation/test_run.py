@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import sc_metrics
 from sc_metrics.evaluation.table import DEFAULT_METRICS
@@ -84,3 +85,16 @@ def test_missing_values_warn_once(adata, options):
 def test_bad_options_are_named(adata, options, message):
     with pytest.raises(ValueError, match=message):
         sc_metrics.evaluate(adata, *KEYS, "X_emb", **options)
+
+
+def test_default_stands_for_the_default_metrics(adata):
+    result = sc_metrics.evaluate(adata, "batch", None, "X_emb", metrics=["kbet", "default", "ilisi"])
+    assert result.parameters["metrics"] == ["kbet", "ilisi"]
+
+
+@pytest.mark.parametrize("distance", ["embedding", "graph"])
+def test_a_note_says_when_a_graphs_lisi_is_not_comparable(adata, distance):
+    adata.obsp["graph"] = sparse.csr_array(1 - np.eye(adata.n_obs))
+    result = sc_metrics.evaluate(adata, "batch", None, "graph", distance=distance)
+    said = any(note.startswith("ilisi of graph: measured along the graph") for note in result.notes)
+    assert said == (distance == "embedding")

@@ -4,13 +4,14 @@ import pytest
 
 import sc_metrics
 from sc_metrics._inputs.groups import as_groups, read_groups
-from sc_metrics.evaluation.sampling import SAMPLED, draw_sample
+from sc_metrics._inputs.seeds import as_seed
+from sc_metrics.evaluation.sampling import draw_sample
 from sc_metrics.metrics._score import Average
-from sc_metrics.metrics._workspace import as_seed
 
 from helpers import make_adata
 
 KEYS = "batch", "cell_type"
+SAMPLED = "batch_asw", "label_asw", "ilisi", "clisi", "cilisi"
 
 
 def unequal_groups(rng, n_cells=5000):

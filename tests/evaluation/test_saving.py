@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from results import MARKUP_NAMES, from_scores, random_evaluation
 
 import sc_metrics
 from sc_metrics import Evaluation
 
 from helpers import make_adata
+from results import MARKUP_NAMES, from_scores, random_evaluation
 
 # Written by release 0.1.0. Never write it again: it stands for the files that users keep.
 VERSION_1 = Path(__file__).with_name("format_version_1.json")
@@ -164,3 +164,11 @@ def test_runs_that_do_not_belong_together_are_refused(change, cause):
     first = from_scores({"a": {"bras": 0.5}, "b": {"bras": 0.6}}, baseline="a", parameters={"n_cells": 600})
     with pytest.raises(ValueError, match=cause):
         first.merge(replace(first, **change))
+
+
+def test_the_release_that_computed_the_scores_outlasts_saving_and_merging(tmp_path):
+    old, new = from_scores({"a": {"bras": 0.5}}, package_version="0.0.1"), from_scores({"b": {"bras": 0.6}})
+    old.save(tmp_path / "old.json")
+    old = Evaluation.load(tmp_path / "old.json")
+    assert old.package_version == old.merge(old).package_version == "0.0.1"
+    assert old.merge(new).merge(new).package_version == f"0.0.1, {sc_metrics.__version__}"

@@ -116,5 +116,5 @@ def test_seuratdisk_labels_get_their_names(reference_data):
     "name", ["anndata-0.11.4.h5ad", "anndata-0.11.4.zarr.zip", "zellkonverter-repo_krumsiek11.h5ad"]
 )
 def test_files_without_an_embedding_say_so(reference_data, name):
-    with pytest.raises(ValueError, match=rf"'X_pca' is not in the embeddings \(obsm\) of .*{name}\. It is empty"):
+    with pytest.raises(ValueError, match=rf"'X_pca' is not in the embeddings .*{name}\. It is empty"):
         read_parts(reference_data / "formats" / name, COLUMNS, {"X_pca": "X_pca"})

@@ -1,11 +1,11 @@
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from results import MARKUP_NAMES
 
 import sc_metrics
 
 from helpers import make_adata
+from results import MARKUP_NAMES
 
 
 @pytest.fixture(autouse=True)

@@ -6,9 +6,10 @@ from xml.etree import ElementTree
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from results import MARKUP_NAMES, from_scores, random_evaluation
 
 from sc_metrics import pl
+
+from results import MARKUP_NAMES, from_scores, random_evaluation
 
 
 class Page(HTMLParser):

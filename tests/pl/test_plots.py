@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
-from results import MARKUP_NAMES, from_scores, random_evaluation
 
 import sc_metrics
 from sc_metrics import pl
 
 from helpers import make_adata
+from results import MARKUP_NAMES, from_scores, random_evaluation
 
 OF_SCORES = [pl.results_table, pl.tradeoff, pl.resolution_curve]
 OF_DIAGNOSES = [pl.mixing_heatmap, pl.batch_tree]

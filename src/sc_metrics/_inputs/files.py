@@ -86,7 +86,7 @@ def _read_store(
             if key == "X" and key in root and key not in obsm:
                 element = root[key]
             else:
-                check_key(key, obsm, f"the embeddings (obsm) of {path}")
+                check_key(key, [*obsm, *obsp], f"the embeddings (obsm) or graphs (obsp) of {path}")
                 element = obsm[key]
             if (shape := element.shape if hasattr(element, "shape") else element.attrs.get("shape")) is not None:
                 check_embedding_shape(tuple(shape), key)
@@ -107,7 +107,7 @@ def _open(path: Path) -> Iterator[Any]:
             if "obs" not in root:
                 raise ValueError("it has no obs table")
             yield root
-    except MissingKeyError:
+    except (MissingKeyError, MemoryError):
         raise
     except Exception as cause:  # HDF5, zarr and their codecs each have their own errors for a damaged file
         raise ValueError(f"Cannot read {path} as AnnData (.h5ad or .zarr): {cause}") from cause

@@ -1,4 +1,4 @@
-"""Printing results, and writing them to the files named by `--out`."""
+"""Writing results to the files named by `--out`."""
 
 import argparse
 from collections.abc import Iterator, Sequence
@@ -60,14 +60,3 @@ def write(
             report(evaluation, draft, diagnoses=diagnoses, verdict=verdict)
         else:
             evaluation.save(draft)
-
-
-def show(
-    evaluation: "Evaluation | None", diagnoses: Sequence["Diagnosis"] = (), verdict: "Verdict | None" = None
-) -> None:
-    """Print the scores, the diagnoses and last the verdict, where the end of a log shows it."""
-    from sc_metrics.evaluation.display import as_text, blocks, diagnosis_blocks
-
-    parts = [] if evaluation is None else [as_text(blocks(evaluation), evaluation.notes)]
-    parts += [as_text(diagnosis_blocks(diagnosis), diagnosis.notes) for diagnosis in diagnoses]
-    print(*parts, *([] if verdict is None else [verdict]), sep="\n\n")

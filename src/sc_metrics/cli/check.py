@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from sc_metrics.cli._data import add_data_options, embed_sources, input_paths
-from sc_metrics.cli._output import drafts_for, show, write
+from sc_metrics.cli._output import drafts_for, write
 from sc_metrics.cli.score import add_scoring_options, score
 from sc_metrics.evaluation.table import METRICS
 
@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
             evaluation, diagnoses = score(args, sources, baseline, [*wanted, *needed])
         verdict = evaluation.check(*args.require)
         write(drafts, evaluation, diagnoses, verdict)
-    show(evaluation, diagnoses, verdict)
+    print(evaluation, *diagnoses, verdict, sep="\n\n")  # the verdict last, where the end of a log shows it
     return 0 if verdict else FAILED
 
 
@@ -71,14 +71,13 @@ def _needed_metrics(
     requirement: "Requirement", args: argparse.Namespace, embeds: Collection[str], baseline: str | None
 ) -> list[str]:
     """Return the metrics behind a requirement. One that no scores could answer is refused now, before the work."""
-    from sc_metrics.evaluation.job import has_ceiling
     from sc_metrics.evaluation.requirements import metrics_behind
 
     requirement.embeddings(embeds, baseline)
     if requirement.reference == "ceiling" and args.no_ceilings:
         raise ValueError(f"{requirement.text!r} needs a ceiling, so leave out --no-ceilings.")
     names = metrics_behind(requirement.metric)
-    if requirement.reference == "ceiling" and not all(has_ceiling(METRICS[name]) for name in names):
+    if requirement.reference == "ceiling" and not all(METRICS[name].has_ceiling for name in names):
         raise ValueError(f"{requirement.text!r} needs a ceiling, which only metrics of batch mixing have.")
     for option in ("label", "baseline"):
         if getattr(args, option) is None and any(option in METRICS[name].needs for name in names):

@@ -11,7 +11,7 @@ from sc_metrics.cli._data import (
     read_data,
     running_options,
 )
-from sc_metrics.cli._output import drafts_for, show
+from sc_metrics.cli._output import drafts_for
 
 
 def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> argparse.ArgumentParser:
@@ -40,5 +40,5 @@ def run(args: argparse.Namespace) -> int:
         groups = pd.concat({found.embed: found.groups for found in diagnoses}, names=["embedding"])
         for draft in drafts:
             write_table(groups.reset_index(level="embedding"), draft)
-    show(None, diagnoses)
+    print(*diagnoses, sep="\n\n")
     return 0

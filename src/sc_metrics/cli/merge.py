@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from sc_metrics.cli._output import add_out_option, drafts_for, show, write
+from sc_metrics.cli._output import add_out_option, drafts_for, write
 
 
 def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> argparse.ArgumentParser:
@@ -16,10 +16,11 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 def run(args: argparse.Namespace) -> int:
     """Merge the runs and print the tables."""
-    from sc_metrics.evaluation.saving import load, merge
+    from sc_metrics.evaluation.merging import merge
+    from sc_metrics.evaluation.saving import load
 
     with drafts_for(args.out, args.files) as drafts:
         evaluation = merge([load(path) for path in args.files])
         write(drafts, evaluation)
-    show(evaluation)
+    print(evaluation)
     return 0

@@ -13,7 +13,7 @@ from sc_metrics.cli._data import (
     read_data,
     running_options,
 )
-from sc_metrics.cli._output import add_out_option, drafts_for, show, write
+from sc_metrics.cli._output import add_out_option, drafts_for, write
 from sc_metrics.evaluation.table import DEFAULT_METRICS, METRICS, choose_metrics
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
     with drafts_for(args.out, input_paths(args, sources)) as drafts:
         evaluation, diagnoses = score(args, sources, baseline, args.metric)
         write(drafts, evaluation, diagnoses)
-    show(evaluation, diagnoses)
+    print(evaluation, *diagnoses, sep="\n\n")
     return 0
 
 
@@ -80,9 +80,6 @@ def score(
     labelled = args.label is not None
     if args.diagnose and not labelled:
         raise ValueError("--diagnose needs --label.")
-    if names is not None:
-        defaults = [metric.name for metric in choose_metrics(None, labelled=labelled)]
-        names = [part for name in names for part in (defaults if name == "default" else [name])]
     adata = read_data(args, sources, choose_metrics(names, labelled=labelled))
     with running_options(args) as options:
         evaluation = sc_metrics.evaluate(

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sc_metrics.evaluation.findings import nested_effect, overcorrection
+from sc_metrics.evaluation.findings import hidden_effect, overcorrection
 from sc_metrics.evaluation.intervals import difference_intervals, score_intervals
 from sc_metrics.evaluation.job import Job, Outcome
 from sc_metrics.evaluation.result import Evaluation, with_summaries
-from sc_metrics.evaluation.sampling import SAMPLED
 
 
 def collect(job: Job, outcomes: dict[str, Outcome], cautions: list[str], parameters: dict[str, Any]) -> Evaluation:
@@ -27,7 +26,7 @@ def collect(job: Job, outcomes: dict[str, Outcome], cautions: list[str], paramet
         }
         intervals, differences = score_intervals(scores, replicates), difference_intervals(scores, replicates)
     findings = overcorrection(scores, differences, job.baseline)
-    findings += [nested_effect(key, found.nesting, scores.loc[key]) for key, found in outcomes.items() if found.nesting]
+    findings += [hidden_effect(key, found.nesting, scores.loc[key]) for key, found in outcomes.items() if found.nesting]
     notes = [*findings, *_method_notes(job, names), *cautions, *_metric_notes(outcomes), *_interval_notes(intervals)]
     return Evaluation(
         scores, notes, job.baseline, findings, ceilings, intervals, differences, _sweeps(outcomes), parameters
@@ -40,14 +39,20 @@ def _sweeps(outcomes: dict[str, Outcome]) -> pd.DataFrame | None:
 
 
 def _method_notes(job: Job, names: list[str]) -> list[str]:
-    """Say what was estimated, or not run at all."""
+    """Say what was estimated, measured in another way, or not run at all."""
     notes, run = [], [metric.name for metric in job.metrics]
-    if job.sample and (sampled := [name for name in run if name in SAMPLED]):
+    if job.sample and (sampled := [metric.name for metric in job.metrics if metric.under_sample == "estimated"]):
         size = f"{len(job.sample.cells):,} of {len(job.batch.codes):,} cells"
         notes.append(f"{', '.join(sampled)}: estimated from a sample of {size}, each scored against all.")
     if skipped := [name for name in names if name not in run]:
         notes.append(f"{', '.join(skipped)}: cannot be sampled. Name them in metrics to run them on all cells.")
     graphs = [str(key) for key, source in job.sources.items() if not isinstance(source, np.ndarray)]
+    lisi = [metric.name for metric in job.metrics if "lisi" in metric.needs]
+    if graphs and lisi and job.distance != "graph":
+        notes.append(
+            f"{', '.join(lisi)} of {', '.join(graphs)}: measured along the graph, so not comparable with an "
+            "embedding's. Set distance to 'graph' to measure all alike."
+        )
     if job.uncertainty and graphs:
         notes.append(
             f"{', '.join(graphs)}: intervals are rough, since half of a graph also has half of each cell's edges."

@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 
 from sc_metrics._core.silhouette.widths import Distance
+from sc_metrics._inputs.seeds import Seed
+from sc_metrics.evaluation.display import as_text, diagnosis_blocks
 from sc_metrics.evaluation.draws import permute_batches, probe, stream
 from sc_metrics.evaluation.findings import describe_groups, describe_sets
 from sc_metrics.evaluation.nesting import batch_distances, name_sets
-from sc_metrics.metrics._workspace import Seed, Workspace, open_workspace
+from sc_metrics.metrics._call import open_workspace
+from sc_metrics.metrics._workspace import Workspace
 from sc_metrics.metrics.silhouette import cell_widths, score_bras
 
 if TYPE_CHECKING:
@@ -23,7 +26,6 @@ _N_PERMUTATIONS = 8
 _CEILING_CELLS_PER_GROUP = 25
 # A group of this size, or with this many others in its label, has half of its shortfall as its severity.
 _HALF_WEIGHT_CELLS = 20
-_ROWS_SHOWN = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +47,12 @@ class Diagnosis:
     tree
         The average-linkage tree of ``distances``, as a SciPy linkage matrix over its rows.
     nesting
-        Sets of batches that lie much closer to each other than to the rest, as samples from one site do. It holds
-        every batch once, or is empty if the batches fall into no such sets.
+        Sets of batches that lie much closer to each other than to the rest, as samples from one site do. A batch
+        that lies apart is a set of its own, and one that shares no label is in none. Empty if there are no such sets.
     notes
         The findings in plain sentences, and what was left out.
+    metric
+        The distance by which ``mixing`` was measured.
     """
 
     embed: str
@@ -57,10 +61,10 @@ class Diagnosis:
     tree: np.ndarray
     nesting: list[list]
     notes: list[str]
+    metric: Distance = "euclidean"
 
     def __repr__(self) -> str:
-        table = self.groups.head(_ROWS_SHOWN).to_string(float_format="{:.3f}".format, index=False)
-        return "\n".join([table, "", *(f"- {note}" for note in self.notes)])
+        return as_text(diagnosis_blocks(self), self.notes)
 
 
 def diagnose(
@@ -117,10 +121,10 @@ def diagnose(
         groups = _groups(work, np.asarray(score.per_cell), metric)
         apart = batch_distances(work.points, batch, label)
     nesting = name_sets(apart.sets(), batch)
-    notes = [f"{embed} has a nested batch effect: {describe_sets(nesting)}."] if nesting else []
-    notes += [describe_groups(groups), *work.cautions, *(f"mixing: {note}." for note in score.notes)]
+    notes = [describe_sets(embed, nesting)] if nesting else []
+    notes += [describe_groups(groups), *work.cautions, *(f"The scores of mixing {note}." for note in score.notes)]
     distances = pd.DataFrame(apart.distances, batch.names, batch.names)
-    return Diagnosis(embed, groups, distances, apart.tree(), nesting, notes)
+    return Diagnosis(embed, groups, distances, apart.tree(), nesting, notes, metric)
 
 
 def _groups(work: Workspace, mixing: np.ndarray, metric: Distance) -> pd.DataFrame:

@@ -79,7 +79,7 @@ def score_cells(evaluation: "Evaluation") -> pd.DataFrame:
 
 def rank_cells(evaluation: "Evaluation") -> pd.Series | None:
     """Return each embedding's rank, or the range of ranks that its ties allow. None if there is nothing to rank."""
-    if (by := leading_column(evaluation)) is None or len(evaluation.scores) < 2:
+    if (by := leading_column(evaluation)) is None or evaluation.scores[by].count() < 2:
         return None
 
     def place(rank: float, n_ties: int) -> str:
@@ -99,6 +99,7 @@ def blocks(evaluation: "Evaluation") -> list[Block]:
         ranked = pd.concat({"rank": ranks} | dict(ranked.items()), axis=1)
         caption += f" Ranked by {leading_column(evaluation)}."
         caption += " A range of ranks is a tie." if ranks.str.contains("-").any() else ""
+        caption += " A small lead can be noise: run with uncertainty to tell." if evaluation.intervals is None else ""
     found[0] = Block(found[0].title, ranked, caption)
     found += [*_difference_block(evaluation), *_ceiling_blocks(evaluation)]
     names = row_names(evaluation)
@@ -136,12 +137,13 @@ def _ceiling_blocks(evaluation: "Evaluation") -> Iterator[Block]:
 def diagnosis_blocks(diagnosis: "Diagnosis") -> list[Block]:
     """Return the worst groups, and the distances between batches if they are few enough to read."""
     groups = diagnosis.groups.head(_WORST_GROUPS)
-    cells = groups[["mixing", "ceiling", "shortfall"]].map(_number)
+    cells = groups[["mixing", "ceiling", "shortfall", "severity"]].map(_number)
     cells.insert(0, "cells", groups["n_cells"].map("{:,}".format))
     cells.insert(0, "batch", groups["batch"].astype(str))
     caption = (
-        f"The worst {len(groups)} of {len(diagnosis.groups):,} groups, with small ones discounted. "
-        "Mixing is the mean BRAS of a group's cells, and the ceiling what perfect mixing would give."
+        f"The worst {len(groups)} of {len(diagnosis.groups):,} groups. Mixing is the mean BRAS of a group's cells, by "
+        f"{diagnosis.metric} distance, and the ceiling what perfect mixing would give. Severity is the shortfall, "
+        "discounted for small groups."
     )
     found = [Block(f"Label in {diagnosis.embed}", cells.set_axis(groups["label"].astype(str)), caption)]
     if len(diagnosis.distances) <= _MOST_BATCHES_PRINTED:

@@ -8,8 +8,10 @@ import pandas as pd
 from sc_metrics._inputs.groups import Groups
 from sc_metrics.evaluation.table import METRICS, SUMMARIES
 
-# Without intervals, a smaller change may be clustering's seed noise.
-_CLEAR_CHANGE = 0.02
+# A smaller change is of no consequence, even if its interval shows that it is real.
+_LEAST_CHANGE = 0.02
+# Without an interval it takes two standard deviations of a difference between two ARIs, from the seed alone.
+_CLEAR_CHANGE = 0.05
 # By this much Batch ASW must exceed BRAS to be hiding anything.
 _HIDDEN = 0.01
 # The search for nesting grows with the square of the batches, so beyond this it is left to `diagnose`.
@@ -28,11 +30,13 @@ def overcorrection(scores: pd.DataFrame, differences: pd.DataFrame | None, basel
     def change(key: str, column: str) -> float:
         """Return the change from the baseline, or 0 if that is within the noise."""
         shift = scores.loc[key, column] - scores.loc[baseline, column]
+        low = high = np.nan
         if differences is not None:
-            row = differences.set_index(["embedding", "other", "metric"]).loc[key, baseline, column]
-            if row["low"] <= 0 <= row["high"]:
-                return 0
-        return shift if abs(shift) >= _CLEAR_CHANGE else 0
+            low, high = differences.set_index(["embedding", "other", "metric"]).loc[key, baseline, column][
+                ["low", "high"]
+            ]
+        least = _CLEAR_CHANGE if np.isnan(low) else _LEAST_CHANGE
+        return 0 if low <= 0 <= high or abs(shift) < least else shift
 
     def compare(key: str, column: str) -> str:
         return f"{column} {scores.loc[key, column]:.3f} against {scores.loc[baseline, column]:.3f}"
@@ -60,19 +64,25 @@ def hidden_nesting(scores: Mapping[str, float], points: np.ndarray, batch: Group
     return name_sets(batch_distances(points, batch, label).sets(), batch)
 
 
-def nested_effect(key: str, sets: list[list], scores: pd.Series) -> str:
+def hidden_effect(key: str, sets: list[list], scores: pd.Series) -> str:
     """Explain why Batch ASW misleads on an embedding."""
     asw, bras = (f"{METRICS[name].title} ({scores[name]:.3f})" for name in ("batch_asw", "bras"))
     return (
-        f"{key} has a nested batch effect: {describe_sets(sets)}. {asw} hides this, because it compares a batch only "
-        f"with its nearest neighbour. Go by {bras}."
+        f"{describe_sets(key, sets)} {asw} understates this, because it compares a batch only with the nearest other "
+        f"one. Go by {bras}."
     )
 
 
-def describe_sets(sets: list[list]) -> str:
-    """Say how the batches are nested."""
-    listed = _some([f"({_some([repr(str(name)) for name in names])})" for names in sets])
-    return f"its batches fall into {len(sets)} sets that lie apart, {listed}"
+def describe_sets(key: str, sets: list[list]) -> str:
+    """Say how the batches of an embedding lie: nested in several sets, or as strays around one."""
+    names = [[repr(str(name)) for name in members] for members in sets]
+    together = [members for members in names if len(members) > 1]
+    if len(together) > 1:
+        listed = _some([f"({_some(members)})" for members in names])
+        return f"{key} has a nested batch effect: its batches fall into {len(sets)} sets that lie apart, {listed}."
+    strays = [members[0] for members in names if len(members) == 1]
+    subject = f"batch {strays[0]} lies" if len(strays) == 1 else f"batches {_some(strays)} lie"
+    return f"In {key}, {subject} apart from the other {len(together[0])} batches, in some labels or in all."
 
 
 def describe_groups(groups: pd.DataFrame) -> str:

@@ -12,18 +12,19 @@ from scipy import sparse
 from sc_metrics._inputs.errors import UndefinedMetricError
 from sc_metrics._inputs.groups import Groups, read_column
 from sc_metrics._inputs.measurements import read_expression
+from sc_metrics._inputs.source import take_cells
 from sc_metrics._runtime.tasks import Runner
 from sc_metrics.evaluation.draws import halves, probe, shuffle_within, stream
 from sc_metrics.evaluation.findings import hidden_nesting
 from sc_metrics.evaluation.intervals import N_HALVES
-from sc_metrics.evaluation.sampling import N_RESAMPLES, SAMPLED, Sample, draw_sample
+from sc_metrics.evaluation.sampling import N_RESAMPLES, Sample, draw_sample
 from sc_metrics.evaluation.table import METRICS, Metric
 from sc_metrics.metrics._neighborhoods import GRAPH_NEIGHBORS, Expected
 from sc_metrics.metrics._score import Score
-from sc_metrics.metrics._workspace import Workspace, take_cells
+from sc_metrics.metrics._workspace import Workspace
 from sc_metrics.metrics.clustering import sweep_table
 
-# Permuted batches need no search again, but Batch ASW would visit all pairs again. Mixed cells score so much alike
+# Permuted batches need no search again, but a silhouette would visit all pairs again. Mixed cells score so much alike
 # that this many of each label give its ceiling to the third decimal.
 _CEILING_CELLS_PER_LABEL = 100
 
@@ -88,21 +89,11 @@ def _score_once(job: Job, key: str, runner: Runner, *, resample: bool) -> Outcom
             if resamples:
                 values = [part.estimate(score) for part in resamples] if sample else [score.value] * N_RESAMPLES
                 outcome.replicates[metric.name] = values
-            if metric.name.startswith("leiden_") and outcome.sweep is None and not np.isnan(score.value):
+            if "sweep" in metric.needs and outcome.sweep is None and not np.isnan(score.value):
                 outcome.sweep = sweep_table(work, job.resolutions)
-            if job.permuted is not None and has_ceiling(metric):
+            if job.permuted is not None and metric.has_ceiling:
                 outcome.ceilings[metric.name] = np.nan if np.isnan(score.value) else _ceiling(metric, work, job, sample)
     return outcome
-
-
-def has_ceiling(metric: Metric) -> bool:
-    """Say whether a metric scores the mixing of batches."""
-    return metric.family == "batch_removal" and "batch" in metric.needs
-
-
-def reads_adata(metric: Metric) -> bool:
-    """Say whether a metric needs more of the data than embeddings, batches and labels."""
-    return bool(metric.columns) or "expression" in metric.needs
 
 
 def _ceiling(metric: Metric, work: Workspace, job: Job, sample: Sample | None) -> float:
@@ -113,7 +104,7 @@ def _ceiling(metric: Metric, work: Workspace, job: Job, sample: Sample | None) -
         mixed = _workspace(shuffled, work.key, work.runner, [metric], None, [])
         return _score(metric, replace(mixed, baseline=work.baseline)).value
     mixed = replace(work, batch=job.permuted, cautions=[])
-    if metric.name == "batch_asw" and sample is None:
+    if sample is None and metric.under_sample == "estimated" and "lisi" not in metric.needs:
         mixed.queries = probe(work.labels().codes, _CEILING_CELLS_PER_LABEL, stream(job.seed, "probe"))
     return _value(_score(metric, mixed), sample)
 
@@ -121,7 +112,7 @@ def _ceiling(metric: Metric, work: Workspace, job: Job, sample: Sample | None) -
 def _by_sample(job: Job) -> list[tuple[list[Metric], Sample | None]]:
     """Split the metrics, in the order in which they share most, into those of the sample and those of all cells."""
     metrics = [metric for metric in METRICS.values() if metric in job.metrics]
-    sampled = [metric for metric in metrics if job.sample and metric.name in SAMPLED]
+    sampled = [metric for metric in metrics if job.sample and metric.under_sample == "estimated"]
     return [(sampled, job.sample), ([metric for metric in metrics if metric not in sampled], None)]
 
 
@@ -152,14 +143,15 @@ def expect(
     metrics: Iterable[Metric], batch: Groups | None, label: Groups | None, permuted: Groups | None = None
 ) -> Expected:
     """Say what the metrics will ask of the neighbour search, so that it is made once."""
-    names, needs = {metric.name for metric in metrics}, {need for metric in metrics for need in metric.needs}
-    columns = [*([batch, permuted] if names & {"ilisi", "cilisi"} else []), label if "clisi" in names else None]
+    metrics = list(metrics)
+    lisi_of_batches = [metric for metric in metrics if {"lisi", "batch"} <= set(metric.needs)]
+    lisi_of_labels = [metric for metric in metrics if "lisi" in metric.needs and "batch" not in metric.needs]
+    columns = [*([batch, permuted] if lisi_of_batches else []), label if lisi_of_labels else None]
+    widths = [GRAPH_NEIGHBORS - 1 if "clusters" in metric.needs else metric.n_neighbors for metric in metrics]
     return Expected(
         columns=tuple(column for column in columns if column is not None),
-        labels=label if "cilisi" in names else None,
-        n_neighbors=max(
-            [GRAPH_NEIGHBORS - 1 if "clusters" in needs else 0, *(metric.n_neighbors for metric in metrics)]
-        ),
+        labels=label if any("label" in metric.needs for metric in lisi_of_batches) else None,
+        n_neighbors=max(widths, default=0),
     )
 
 

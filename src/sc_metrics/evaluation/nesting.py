@@ -33,7 +33,15 @@ class BatchDistances:
         return linkage(np.nan_to_num(pairs, nan=known.mean() if len(known) else 0.0), "average")
 
     def sets(self) -> list[np.ndarray]:
-        """Return the batches of each set at the clearest cut of the tree, or nothing if no cut is clear."""
+        """Return the batches of each set, or nothing if there are none. A batch that shares no label is in no set."""
+        placed = np.flatnonzero(np.count_nonzero(~np.isnan(self.distances), axis=1) > 1)
+        if len(placed) < 3:
+            return []
+        pairs = np.ix_(placed, placed)
+        return [placed[rows] for rows in BatchDistances(self.distances[pairs], self.significant[pairs])._cut()]
+
+    def _cut(self) -> list[np.ndarray]:
+        """Return the sets at the clearest cut of the tree, or nothing if no cut is clear."""
         tree, n_batches = self.tree(), len(self.distances)
         members = {batch: np.array([batch]) for batch in range(n_batches)}
         best: list[np.ndarray] = []

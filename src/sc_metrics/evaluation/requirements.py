@@ -38,9 +38,9 @@ class Requirement:
     @classmethod
     def parse(cls, text: str) -> "Requirement":
         """Read a requirement, or say how one is written."""
-        if not (parts := _GRAMMAR.fullmatch(text.strip())):
+        if not (isinstance(text, str) and (parts := _GRAMMAR.fullmatch(text.strip()))):
             raise ValueError(
-                f"Cannot read the requirement {text!r}. Write one comparison, such as 'bras>=0.8', "
+                f"Cannot read the requirement {text!r}. Give each comparison on its own, such as 'bras>=0.8', "
                 "'leiden_ari>=baseline-0.05' or 'cilisi>=ceiling-0.1'. In a shell it needs quotes."
             )
         check_key(parts["metric"], [*METRICS, *SUMMARIES], "the list of metrics")

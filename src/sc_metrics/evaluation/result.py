@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from sc_metrics._version import __version__
+from sc_metrics.evaluation.display import as_html, as_text, blocks
 from sc_metrics.evaluation.ranking import gap_closed, rank
 from sc_metrics.evaluation.table import SUMMARIES
 
@@ -28,7 +30,7 @@ class Evaluation:
     baseline
         The row that holds the unintegrated embedding, if one was named.
     findings
-        Plain sentences on overcorrection and on nested batch effects. They also lead ``notes``.
+        Plain sentences on overcorrection and on batch effects that Batch ASW hides. They also lead ``notes``.
     ceilings
         What perfect mixing would score. It has the rows of ``scores``, and a column for each metric of batch mixing
         and for ``batch_removal``. None if no such metric was run.
@@ -44,6 +46,8 @@ class Evaluation:
     parameters
         ``batch_key``, ``label_key``, ``n_cells``, ``metrics``, ``distance``, ``resolutions``, ``approximate``,
         ``ceilings``, ``uncertainty``, ``sample`` and ``rng`` (None unless it was a number), as JSON can hold them.
+    package_version
+        The release that computed the scores, or the releases, if runs of several were merged.
     """
 
     scores: pd.DataFrame
@@ -55,6 +59,7 @@ class Evaluation:
     differences: pd.DataFrame | None = None
     sweeps: pd.DataFrame | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
+    package_version: str = __version__
 
     @property
     def gap_closed(self) -> pd.DataFrame | None:
@@ -97,22 +102,15 @@ class Evaluation:
 
     def merge(self, *others: "Evaluation") -> "Evaluation":
         """Combine runs on the same data into one evaluation."""
-        from sc_metrics.evaluation.saving import merge
+        from sc_metrics.evaluation.merging import merge
 
         return merge([self, *others])
 
     def _repr_html_(self) -> str:
-        from sc_metrics.evaluation.display import as_html
-
         return as_html(self)
 
     def __repr__(self) -> str:
-        shown = self.scores.map("{:.3f}".format)
-        if self.intervals is not None:
-            for row in self.intervals.dropna().itertuples():
-                shown.loc[row.embedding, row.metric] += f" ±{max(row.high - row.score, row.score - row.low):.3f}"
-        table = shown.to_string(index_names=False)
-        return "\n".join([table, *([""] if self.notes else []), *(f"- {note}" for note in self.notes)])
+        return as_text(blocks(self), self.notes)
 
 
 def with_summaries(scores: pd.DataFrame) -> pd.DataFrame:

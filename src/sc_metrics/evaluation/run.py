@@ -5,17 +5,18 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Literal
 
 from sc_metrics._inputs.errors import warn_left_out
-from sc_metrics._inputs.groups import read_groups
+from sc_metrics._inputs.groups import missing_cautions, read_groups
 from sc_metrics._inputs.keys import check_choice
+from sc_metrics._inputs.resolutions import as_resolutions
+from sc_metrics._inputs.seeds import Seed, as_seed
+from sc_metrics._inputs.source import read_source
 from sc_metrics._runtime.tasks import open_runner
 from sc_metrics.evaluation.collect import collect
 from sc_metrics.evaluation.draws import permute_batches, stream
-from sc_metrics.evaluation.job import Job, has_ceiling, reads_adata, score_embedding
+from sc_metrics.evaluation.job import Job, score_embedding
 from sc_metrics.evaluation.result import Evaluation
-from sc_metrics.evaluation.sampling import LINEAR, SAMPLED, check_sample, draw_sample
+from sc_metrics.evaluation.sampling import check_sample, draw_sample
 from sc_metrics.evaluation.table import choose_metrics
-from sc_metrics.metrics._workspace import Seed, as_seed, missing_cautions, read_source
-from sc_metrics.metrics.clustering import as_resolutions
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -56,7 +57,7 @@ def evaluate(
         Keys of ``obsm``, or ``"X"``, or keys of ``obsp`` for results that are only a graph.
     metrics
         Names of metric functions. By default ``bras``, ``cilisi``, ``ilisi``, ``batch_asw``, ``leiden_ari``,
-        ``leiden_nmi``, ``clisi`` and ``label_asw``.
+        ``leiden_nmi``, ``clisi`` and ``label_asw``, which ``"default"`` stands for in a list.
     baseline
         The unintegrated embedding, which is scored too. It lets the result flag overcorrection, and say how much of
         the gap to the ceiling each embedding has closed.
@@ -102,13 +103,13 @@ def evaluate(
     # Every input is checked before any is scored, so that a misspelt last key does not cost the whole run.
     sources = {key: read_source(adata, key) for key in _keys(embeds, baseline)}
     seed, run_all = as_seed(rng), sample is None or metrics is not None
-    permute = ceilings and any(map(has_ceiling, chosen))
+    permute = ceilings and any(metric.has_ceiling for metric in chosen)
     job = Job(
-        adata if any(map(reads_adata, chosen)) else None,
+        adata if any(metric.reads_adata for metric in chosen) else None,
         sources,
         batch,
         label,
-        metrics=[metric for metric in chosen if run_all or metric.name in (*SAMPLED, *LINEAR)],
+        metrics=[metric for metric in chosen if run_all or metric.under_sample != "skipped"],
         baseline=baseline,
         seed=seed,
         distance=distance,

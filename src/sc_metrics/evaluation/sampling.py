@@ -9,11 +9,6 @@ from sc_metrics._inputs.keys import check_count
 from sc_metrics.evaluation.draws import by_first_appearance, stratified, stream
 from sc_metrics.metrics._score import Average, Score
 
-# These score each cell on its own, and skip the cells outside `Workspace.queries`.
-SAMPLED = ("batch_asw", "label_asw", "ilisi", "clisi", "cilisi")
-# This takes linear time, and stays exact.
-LINEAR = ("bras",)
-
 N_RESAMPLES = 100
 _CELLS_PER_LABEL = 20
 

@@ -21,9 +21,11 @@ class Metric:
 
     `module` has its public function, `name`, and `score_<name>`, which scores a workspace. `needs` holds "batch" and
     "label" for those columns, "coordinates" if a graph will not do, "baseline" for the unintegrated embedding,
-    "expression" for X, "corrected" if the embedding must itself be expression, "lisi" for LISI's search and
-    "clusters" for the Leiden sweep. `columns` lists sets of other columns of `obs`, of which it reads the first that
-    is there. `n_neighbors` is the most other cells that it asks of the search among all cells.
+    "expression" for X, "corrected" if the embedding must itself be expression, "lisi" for LISI's search,
+    "clusters" for Leiden's, and "sweep" if it is a peak in the table of the sweep. `columns` lists sets of other
+    columns of `obs`, of which it reads the first that is there. `n_neighbors` is the most other cells that it asks of
+    the search among all cells. Under `sample=`, a metric is "estimated" if it can score just `Workspace.queries`, and
+    "exact" if it takes linear time.
     """
 
     name: str
@@ -34,6 +36,17 @@ class Metric:
     range: tuple[float, float] = (0, 1)
     columns: tuple[tuple[str, ...], ...] = ()
     n_neighbors: int = 0
+    under_sample: Literal["estimated", "exact", "skipped"] = "skipped"
+
+    @property
+    def has_ceiling(self) -> bool:
+        """Whether it scores the mixing of batches."""
+        return self.family == "batch_removal" and "batch" in self.needs
+
+    @property
+    def reads_adata(self) -> bool:
+        """Whether it needs more of the data than embeddings, batches and labels."""
+        return bool(self.columns) or "expression" in self.needs
 
     @property
     def score(self) -> "Callable[[Workspace], Score]":
@@ -49,14 +62,16 @@ _ARI = (-0.5, 1)
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("bras", "BRAS", _BATCH, "silhouette", ("batch", "label", "coordinates")),
-        Metric("batch_asw", "Batch ASW", _BATCH, "silhouette", ("batch", "label", "coordinates")),
-        Metric("label_asw", "Cell-type ASW", _BIO, "silhouette", ("label", "coordinates")),
-        Metric("ilisi", "iLISI", _BATCH, "diversity", ("batch", "lisi")),
-        Metric("clisi", "cLISI", _BIO, "diversity", ("label", "lisi")),
-        Metric("cilisi", "CiLISI", _BATCH, "diversity", ("batch", "label", "lisi")),
-        Metric("leiden_ari", "Leiden ARI", _BIO, "clustering", ("label", "clusters"), _ARI),
-        Metric("leiden_nmi", "Leiden NMI", _BIO, "clustering", ("label", "clusters")),
+        Metric("bras", "BRAS", _BATCH, "silhouette", ("batch", "label", "coordinates"), under_sample="exact"),
+        Metric(
+            "batch_asw", "Batch ASW", _BATCH, "silhouette", ("batch", "label", "coordinates"), under_sample="estimated"
+        ),
+        Metric("label_asw", "Cell-type ASW", _BIO, "silhouette", ("label", "coordinates"), under_sample="estimated"),
+        Metric("ilisi", "iLISI", _BATCH, "diversity", ("batch", "lisi"), under_sample="estimated"),
+        Metric("clisi", "cLISI", _BIO, "diversity", ("label", "lisi"), under_sample="estimated"),
+        Metric("cilisi", "CiLISI", _BATCH, "diversity", ("batch", "label", "lisi"), under_sample="estimated"),
+        Metric("leiden_ari", "Leiden ARI", _BIO, "clustering", ("label", "clusters", "sweep"), _ARI),
+        Metric("leiden_nmi", "Leiden NMI", _BIO, "clustering", ("label", "clusters", "sweep")),
         Metric("sbee", "sBEE", _BATCH, "evenness", ("batch", "label", "coordinates"), n_neighbors=89),
         Metric("kbet", "kBET", _BATCH, "proportions", ("batch",), n_neighbors=69),
         Metric("kbet_per_label", "kBET per label", _BATCH, "proportions", ("batch", "label")),
@@ -92,12 +107,12 @@ SUMMARIES = {
 
 
 def choose_metrics(names: Iterable[str] | str | None, *, labelled: bool) -> list[Metric]:
-    """Return the records of the named metrics, or of the default ones that can run."""
-    if names is None:
-        return [METRICS[name] for name in DEFAULT_METRICS if labelled or "label" not in METRICS[name].needs]
-    names = list(dict.fromkeys([names] if isinstance(names, str) else names))
+    """Return the records of the named metrics. None and "default" stand for the default ones that can run."""
+    defaults = [name for name in DEFAULT_METRICS if labelled or "label" not in METRICS[name].needs]
+    names = ["default"] if names is None else [names] if isinstance(names, str) else list(names)
     if not names:
         raise ValueError("metrics is empty. Name at least one, or leave it out for the default ones.")
+    names = [part for name in names for part in (defaults if name == "default" else [name])]
     for name in names:
         check_key(name, METRICS, "the list of metrics")
-    return [METRICS[name] for name in names]
+    return [METRICS[name] for name in dict.fromkeys(names)]

@@ -11,7 +11,6 @@ import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
 from sc_metrics._runtime.writing import replacing
-from sc_metrics._version import __version__
 from sc_metrics.evaluation.display import blocks, diagnosis_blocks, leading_column, other_notes, render, score_cells
 from sc_metrics.evaluation.findings import describe_groups
 from sc_metrics.evaluation.saving import check_suffix
@@ -28,7 +27,7 @@ _SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "sc-metrics"}
 
 _CAPTIONS: dict[Callable[..., Axes], str] = {
     results_table: "All scores. Within a column, darker is higher.",
-    tradeoff: "Top right is best. Right of the baseline but below its dotted line is overcorrected.",
+    tradeoff: "Top right is best. Right of the baseline but well below its dotted line is overcorrected.",
     resolution_curve: "How well Leiden's clusters match the labels at each resolution. The peak is the score.",
     mixing_heatmap: "How far each batch of each label falls short of perfect mixing. Grey has no score.",
     batch_tree: "Which batches lie together. Colours mark nested sets, if there are any.",
@@ -69,7 +68,7 @@ def report(
         "plots": [_image(plot, evaluation) for plot in plots],
         "diagnoses": [_section(diagnosis) for diagnosis in diagnoses],
         "notes": other_notes(evaluation),
-        "parameters": evaluation.parameters | {"sc-metrics": __version__},
+        "parameters": evaluation.parameters | {"sc-metrics": evaluation.package_version},
     }
     with replacing(path) as draft:
         draft.write_text(render("page.html", context), encoding="utf-8")
@@ -89,7 +88,7 @@ def _headline(evaluation: "Evaluation") -> str:
         return f"{lead}, but is tied with {', '.join(tied)}."
     if evaluation.intervals is None or evaluation.intervals.query("metric == @by")["low"].count() < len(ranking):
         return f"{lead}. Run with uncertainty to learn whether its lead is more than noise."
-    return f"{lead}, and its lead over every other embedding lies beyond the 95% interval."
+    return f"{lead}, and its lead over every other {by} lies beyond the 95% interval."
 
 
 def _section(diagnosis: "Diagnosis") -> dict[str, Any]:

@@ -93,8 +93,8 @@ def tradeoff(
 ) -> Axes:
     """Plot batch removal against bio-conservation, with 95% intervals if the evaluation has them.
 
-    The best embeddings lie at the top right. One that lies to the right of the baseline but below its dotted line is
-    overcorrected. A grey band spans the embeddings' ceilings, which perfect mixing would reach.
+    The best embeddings lie at the top right. One that lies to the right of the baseline but well below its dotted
+    line is overcorrected. A grey band spans the embeddings' ceilings, which perfect mixing would reach.
 
     Parameters
     ----------
