@@ -23,11 +23,12 @@ def keep(cells, neighbors):
 
 
 @pytest.mark.parametrize("shape", AWKWARD_SHAPES)
-def test_exact_search_equals_float64_brute_force(shape, runner):
-    points, _ = awkward_points(shape)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_exact_search_equals_float64_brute_force(shape, dtype, runner):
+    points = awkward_points(shape)[0].astype(dtype).astype(float)
     _, expected = reference.neighbors(points, 89)
     for k in (1, 14, 89):
-        indices, distances = nearest_neighbors(points, Search(k), runner)
+        indices, distances = nearest_neighbors(points.astype(dtype), Search(k), runner)
         np.testing.assert_allclose(distances, expected[:, :k], rtol=1e-12)
     np.testing.assert_allclose(
         np.linalg.norm(points[indices[::9]] - points[::9, None], axis=2), distances[::9], rtol=1e-12
@@ -56,6 +57,14 @@ def test_search_within_parts_for_some_queries(runner):
         k = min(60, len(cells) - 1)
         expected[cells, :k] = cells[reference.neighbors(points[cells], k)[0]]
     np.testing.assert_array_equal(found.indices, np.where(queries[:, None], expected, -1))
+
+
+def test_distances_that_single_precision_cannot_tell_apart_are_ordered(runner):
+    rng = np.random.default_rng(0)
+    points = rng.integers(3, size=(1200, 4)) + 1e-9 * rng.normal(size=(1200, 4))
+    np.testing.assert_array_equal(
+        nearest_neighbors(points, Search(89), runner).indices, reference.neighbors(points, 89)[0]
+    )
 
 
 def test_ties_favour_no_rows_and_a_longer_search_starts_with_a_shorter_one(runner):

@@ -1,7 +1,8 @@
 """The exact search for one block of queries.
 
-Blocks are visited from near to far, and a query skips those that lie beyond its current k-th neighbour. A
-single-precision product only screens the rest: whatever might be near enough is measured in double precision.
+Blocks are visited from near to far. Two cells are at least as far apart as their shadows on the line between their
+blocks' centres, which rules out most pairs once a query's k-th neighbour is roughly known. A single-precision
+product only screens the rest: whatever might be near enough is measured in double precision.
 """
 
 from typing import NamedTuple
@@ -11,126 +12,147 @@ import numpy as np
 from sc_metrics._core.arrays import squared_norms
 from sc_metrics._core.neighbors.index import Index
 from sc_metrics._core.neighbors.lists import Neighbors
-from sc_metrics._core.neighbors.shortlist import Shortlists, cut, new_shortlists
+from sc_metrics._core.neighbors.shortlist import Shortlists, bound_on_smallest, new_shortlists, sort, thin
 from sc_metrics._core.tiles import QUERIES_PER_TILE, pack_queries, squared_distance
 from sc_metrics._runtime.jit import kernel
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _TINY = float(np.finfo(np.float32).tiny)
-_HALVINGS = 10
 
 
 class _Route(NamedTuple):
-    """The blocks from near to far, each with the direction and distance to its centre from the queries' centre.
+    """The blocks from near to far, each with the line to its centre from the queries' centre.
 
-    The queries are at `offsets` from their centre, and at most `radius` away.
+    `gaps` (blocks x queries) is how far each query lies from the block's centre along that line, or a little less.
     """
 
     blocks: np.ndarray
     directions: np.ndarray
-    separations: np.ndarray
-    offsets: np.ndarray
-    radius: float
+    gaps: np.ndarray
 
 
-class _Scratch(NamedTuple):
-    packed: np.ndarray
-    active: np.ndarray
-    positions: np.ndarray
+class _Visit(NamedTuple):
+    """Scratch space for one block: the queries and members that take part, and one query's hits among those."""
+
+    queries: np.ndarray
+    query_positions: np.ndarray
+    packed_queries: np.ndarray
+    member_positions: np.ndarray
+    packed_members: np.ndarray
     hits: np.ndarray
 
 
 def search_blocks(index: Index, blocks: slice, queries: np.ndarray, n_neighbors: int) -> Neighbors:
     """Return the neighbours among `blocks` of the cells at the positions `queries`, with squared scaled distances."""
-    offsets = index.points.take(queries, axis=0).astype(np.float64, copy=False)
-    origin = offsets.mean(axis=0)
-    offsets -= origin
-    directions = index.centres[blocks] - origin
-    separations = np.sqrt(squared_norms(directions))
-    order = np.argsort(separations)
-    route = _Route(
-        blocks=blocks.start + order,
-        directions=_padded(directions / np.maximum(separations, _TINY)[:, None]).take(order, axis=0),
-        separations=separations[order],
-        offsets=_padded(offsets),
-        radius=float(np.sqrt(squared_norms(offsets).max())),
-    )
-    scratch = _Scratch(
-        packed=np.empty((QUERIES_PER_TILE, len(origin) + 2), np.float32),
-        active=np.empty(len(queries), np.uint32),
-        positions=np.empty(len(queries), np.int64),
-        hits=np.empty(np.diff(index.starts).max(), np.uint32),
+    most_members, width = np.diff(index.starts).max(), index.packed.shape[1]
+    visit = _Visit(
+        queries=np.empty(len(queries), np.uint32),
+        query_positions=np.empty(len(queries), np.int64),
+        packed_queries=np.empty((QUERIES_PER_TILE, width), np.float32),
+        member_positions=np.empty(most_members, np.uint32),
+        packed_members=np.empty((most_members, width), np.float32),
+        hits=np.empty(most_members, np.uint32),
     )
     lists = new_shortlists(len(queries), n_neighbors)
-    _search(index, route, queries, lists, scratch)
+    # The most that a single-precision product can be off, relative to the size of its terms.
+    rounding = (width + 2) * _EPSILON
+    _search(index, _plan_route(index, blocks, queries, rounding), queries, lists, visit, rounding)
     return Neighbors(lists.cells[:-1], lists.squares[:-1]).nearest(n_neighbors)
 
 
-def _padded(rows: np.ndarray) -> np.ndarray:
-    """Return rows as wide as packed ones, so that a product with those ignores their last two columns."""
-    padded = np.zeros((len(rows), rows.shape[1] + 2), np.float32)
-    padded[:, :-2] = rows
-    return padded
+def _plan_route(index: Index, blocks: slice, queries: np.ndarray, rounding: float) -> _Route:
+    offsets = index.points.take(queries, axis=0).astype(np.float64, copy=False)
+    origin = offsets.mean(axis=0)
+    offsets -= origin
+    lines = index.centres[blocks] - origin
+    lengths = np.sqrt(squared_norms(lines))
+    order = np.argsort(lengths)
+    # As wide as packed members, so that a product with those ignores their last two columns.
+    directions = np.zeros((len(order), len(origin) + 2), np.float32)
+    directions[:, :-2] = (lines / np.maximum(lengths, _TINY)[:, None])[order]
+    lengths -= rounding * (lengths + index.radii[blocks] + np.sqrt(squared_norms(offsets).max()))
+    gaps = directions[:, :-2] @ np.negative(offsets.T, dtype=np.float32)
+    gaps += lengths[order, None].astype(np.float32)
+    return _Route(blocks.start + order, directions, gaps)
 
 
 @kernel
-def _search(index: Index, route: _Route, queries: np.ndarray, lists: Shortlists, scratch: _Scratch) -> None:
+def _search(
+    index: Index, route: _Route, queries: np.ndarray, lists: Shortlists, visit: _Visit, rounding: float
+) -> None:
     for step in range(len(route.blocks)):
-        block = route.blocks[step]
+        block, gaps = route.blocks[step], route.gaps[step]
+        if not _any_in_reach(gaps, index.radii[block], lists.limits):
+            continue
         members = index.packed[index.starts[block] : index.starts[block + 1]]
-        n_active = _choose_queries(index, route, step, queries, lists.limits, scratch)
-        for first in range(0, n_active, QUERIES_PER_TILE):
-            positions = scratch.positions[first : min(first + QUERIES_PER_TILE, n_active)]
-            pack_queries(index.points, positions, index.centres[block], scratch.packed)
-            screened = np.dot(scratch.packed[: len(positions)], members.T)
-            _admit(index, block, screened, first, lists, scratch)
+        shadows = np.dot(members, route.directions[step])
+        n_queries, furthest = _choose_queries(gaps, shadows, queries, lists.limits, visit)
+        if not n_queries:
+            continue
+        members = _choose_members(members, index.starts[block], shadows, furthest, visit)
+        for first in range(0, n_queries if len(members) else 0, QUERIES_PER_TILE):
+            positions = visit.query_positions[first : min(first + QUERIES_PER_TILE, n_queries)]
+            pack_queries(index.points, positions, index.centres[block], visit.packed_queries)
+            screened = np.dot(visit.packed_queries[: len(positions)], members.T)
+            _admit(index, screened, first, index.radii[block], rounding, lists, visit)
     for query in range(len(queries)):
-        cut(lists, query, index.cells[queries[query]])
+        thin(lists, query)
+        sort(lists, query, index.cells[queries[query]])
+
+
+@kernel
+def _any_in_reach(gaps: np.ndarray, radius: float, limits: np.ndarray) -> bool:
+    """Say whether any query could have a neighbour in the ball around a block's centre."""
+    in_reach = False
+    for query in range(len(gaps)):
+        in_reach |= max(gaps[query] - radius, 0.0) ** 2 <= limits[query]
+    return in_reach
 
 
 @kernel
 def _choose_queries(
-    index: Index, route: _Route, step: int, queries: np.ndarray, limits: np.ndarray, scratch: _Scratch
-) -> int:
-    """List the queries that cannot skip a block, and return their number.
-
-    Along the line between the two centres, the gap from a query to the block's nearest extent is a lower bound on
-    its distance to every member.
-    """
-    block, direction = route.blocks[step], route.directions[step]
-    separation, radius = route.separations[step], index.radii[block]
-    separation -= _rounding(index) * (separation + radius + route.radius)
-    along = np.dot(route.offsets, direction)
-    within_reach = False
+    gaps: np.ndarray, shadows: np.ndarray, queries: np.ndarray, limits: np.ndarray, visit: _Visit
+) -> tuple[int, float]:
+    """List the queries that reach the block's nearest shadow. Return their number, and their furthest reach."""
+    nearest = np.float32(np.inf)
+    for shadow in shadows:
+        nearest = min(nearest, shadow)
+    n_queries, furthest = 0, -np.inf
     for query in range(len(queries)):
-        within_reach |= max(separation - radius - along[query], 0.0) ** 2 <= limits[query]
-    if not within_reach:
-        return 0
-    extent = np.float32(np.inf)
-    for member in np.dot(index.packed[index.starts[block] : index.starts[block + 1]], direction):
-        extent = min(extent, member)
-    n_active = 0
-    for query in range(len(queries)):
-        scratch.active[n_active], scratch.positions[n_active] = query, queries[query]
-        n_active += max(separation + extent - along[query], 0.0) ** 2 <= limits[query]
-    return n_active
+        visit.queries[n_queries], visit.query_positions[n_queries] = query, queries[query]
+        n_queries += max(np.float64(gaps[query]) + nearest, 0.0) ** 2 <= limits[query]
+    for query in visit.queries[:n_queries]:
+        furthest = max(furthest, np.sqrt(limits[query]) - gaps[query])
+    return n_queries, furthest
 
 
 @kernel
-def _rounding(index: Index) -> float:
-    """Return the most that a single-precision product can be off, relative to the size of its terms."""
-    return (index.packed.shape[1] + 2) * _EPSILON
+def _choose_members(members: np.ndarray, start: int, shadows: np.ndarray, furthest: float, visit: _Visit) -> np.ndarray:
+    """List the members whose shadows some query reaches, and return their packed rows."""
+    n_members = 0
+    for member in range(len(members)):
+        visit.member_positions[n_members] = start + member
+        n_members += shadows[member] <= furthest
+    if n_members == len(members):
+        return members
+    for slot in range(n_members):
+        member = visit.member_positions[slot] - start
+        for column in range(members.shape[1]):
+            visit.packed_members[slot, column] = members[member, column]
+    return visit.packed_members[:n_members]
 
 
 @kernel
-def _admit(index: Index, block: int, screened: np.ndarray, first: int, lists: Shortlists, scratch: _Scratch) -> None:
+def _admit(
+    index: Index, screened: np.ndarray, first: int, radius: float, rounding: float, lists: Shortlists, visit: _Visit
+) -> None:
     """Measure the members that pass the screen, and put those within a query's limit on its shortlist."""
-    start, n_members = index.starts[block], screened.shape[1]
+    n_members = screened.shape[1]
     for row in range(len(screened)):
-        query, position = scratch.active[first + row], scratch.positions[first + row]
-        error = 2 * _rounding(index) * (scratch.packed[row, -2] + index.radii[block] ** 2) + _TINY
+        query, position = visit.queries[first + row], visit.query_positions[first + row]
+        error = 2 * rounding * (visit.packed_queries[row, -2] + radius**2) + _TINY
         if lists.limits[query] == np.inf and n_members > lists.n_neighbors:
-            lists.limits[query] = _first_limit(screened[row], lists.n_neighbors + 1) + error
+            lists.limits[query] = bound_on_smallest(screened[row], lists.n_neighbors + 1) + error
         threshold = np.float32(lists.limits[query] + 2 * error)
         any_hit = False
         for member in range(n_members):
@@ -139,28 +161,15 @@ def _admit(index: Index, block: int, screened: np.ndarray, first: int, lists: Sh
             continue
         n_hits = np.uint64(0)
         for member in range(n_members):
-            scratch.hits[n_hits] = member
+            visit.hits[n_hits] = member
             n_hits += np.uint64(screened[row, member] <= threshold)
         for hit in range(n_hits):
-            other = start + scratch.hits[hit]
+            other = visit.member_positions[visit.hits[hit]]
             square = squared_distance(index.points, position, other)
             length = lists.lengths[query]
             lists.cells[query, length], lists.squares[query, length] = index.cells[other], square
             lists.lengths[query] += (square <= lists.limits[query]) & (other != position)
             if lists.lengths[query] == lists.cells.shape[1]:
-                cut(lists, query, index.cells[position])
-
-
-@kernel
-def _first_limit(squares: np.ndarray, count: int) -> float:
-    """Return a value that at least `count` of `squares` do not exceed, and not many more."""
-    low, high = np.float32(0), np.float32(0)
-    for square in squares:
-        high = max(high, square)
-    for _ in range(_HALVINGS):
-        middle = (low + high) / np.float32(2)
-        n_under = np.int32(0)
-        for member in range(len(squares)):
-            n_under = np.int32(n_under + (squares[member] <= middle))
-        low, high = (low, middle) if n_under >= count else (middle, high)
-    return high
+                thin(lists, query)
+                if 2 * lists.lengths[query] > lists.cells.shape[1] + lists.n_neighbors:  # too many ties to thin out
+                    sort(lists, query, index.cells[position])
