@@ -19,8 +19,8 @@ import scib
 
 import sc_metrics.scib as ours
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-from scib_face.cells import WITHOUT_R, before_and_after
+sys.path.insert(0, str(Path(__file__).parents[1] / "scib_face"))
+from cells import WITHOUT_R, before_and_after
 
 
 def run(package, before, after, flags):
@@ -33,11 +33,10 @@ def run(package, before, after, flags):
 
 def compare(title, before, after, flags):
     our_values, our_wall, our_cpu = run(ours, before, after, flags)
-    their_values, their_wall, _ = run(scib, before, after, flags)
+    their_values, their_wall, their_cpu = run(scib, before, after, flags)
     print(pd.DataFrame({"scib": their_values, "ours": our_values}).dropna(how="all"))
-    print(
-        f"{title}: scib {their_wall:.1f} s, ours {our_wall:.2f} s (CPU {our_cpu:.2f} s): {their_wall / our_wall:.0f}x"
-    )
+    print(f"{title}: scib {their_wall:.1f} s, ours {our_wall:.2f} s, {their_wall / our_wall:.0f} times as fast")
+    print(f"CPU time, without scib's LISI program: scib {their_cpu:.1f} s, ours {our_cpu:.2f} s")
 
 
 def bone_marrow(folder):
@@ -55,5 +54,5 @@ if __name__ == "__main__":
         run(package, *before_and_after(), WITHOUT_R)
     if folder := os.environ.get("SC_METRICS_REFERENCE_DATA"):
         compare("bone marrow", *bone_marrow(folder), WITHOUT_R | {"cell_cycle_": False, "hvg_score_": False})
-    n_cells = int(sys.argv[1]) if len(sys.argv) > 1 else 25_000
+    n_cells = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000
     compare(f"{n_cells:,} cells x 2,000 genes", *before_and_after(n_cells, 2000, 12, 4), WITHOUT_R)

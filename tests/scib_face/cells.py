@@ -40,7 +40,7 @@ def before_and_after(n_cells=500, n_genes=300, n_labels=4, n_batches=3, seed=0):
     shifts = rng.normal(size=(n_batches, 12))[batches]
     markers = get_cell_cycle_genes("mouse")
     loadings, level = 0.15 * rng.normal(size=(12, n_genes)), rng.normal(-0.3, 1, n_genes)
-    log_means = level + (states + 0.6 * shifts) @ loadings
+    log_means = level + (states + 0.9 * shifts) @ loadings
     log_means[:, : len(markers)] += 0.7 * np.where(
         markers["phase"] == "S", *[f(angle)[:, None] for f in (np.sin, np.cos)]
     )

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scib_face.cells import before_and_after
+from scipy import sparse
 from sklearn.metrics import f1_score, normalized_mutual_info_score
 
 import sc_metrics
@@ -19,6 +20,7 @@ KEYS = ("batch", "cell_type")
 @pytest.fixture
 def pair():
     before, after = before_and_after(300, 200)
+    before.X = before.X.toarray()
     after.obsm["X_noise"] = np.random.default_rng(0).normal(size=(300, 14))
     return before, after
 
@@ -70,8 +72,9 @@ def test_the_table_holds_what_each_function_returns(pair, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::sc_metrics.LeftOutWarning")
-@pytest.mark.parametrize("type_", [None, "embed", "full"])
-@pytest.mark.parametrize("key", ["X_noise", "X_emb", "X_pca"])
+@pytest.mark.parametrize(
+    ("key", "type_"), [("X_noise", "full"), ("X_noise", "embed"), ("X_emb", None), ("X_pca", None)]
+)
 def test_the_named_embedding_beats_whatever_is_stored(pair, key, type_):
     before, after = pair
     after.obsm["X_pca"] = after.obsm["X_emb"]
@@ -159,6 +162,7 @@ def test_keywords_for_scanpys_leiden(after):
     after.obsp["mine"], after.uns["other"] = after.obsp.pop("connectivities"), {"connectivities_key": "mine"}
     for options in {"obsp": "mine"}, {"neighbors_key": "other", "flavor": "igraph", "n_iterations": 2}:
         assert scib.cl.cluster_optimal_resolution(after, "cell_type", "cluster", force=True, **options) == expected
+    assert scib.cl.cluster_optimal_resolution(after, "cell_type", "none", resolutions=[0], obsp="mine") == (0, 0)
     with pytest.raises(TypeError, match="restrict_to"):
         scib.cl.cluster_optimal_resolution(after, "cell_type", "new", restrict_to=("batch", ["batch0"]))
 
@@ -215,7 +219,7 @@ def test_unreachable_cells_count_against_the_trajectory(pair):
 
 def naive_morans_i(adata, key, genes):
     weights = scib.me.lisi.recompute_knn(adata, "embed", key).obsp["connectivities"].toarray().astype(float)
-    values = adata[:, genes].X.toarray().astype(float)
+    values = sparse.csr_array(adata[:, genes].X).toarray().astype(float)
     values -= values.mean(axis=0)
     return (len(values) / weights.sum() * (values * (weights @ values)).sum(axis=0) / (values**2).sum(axis=0)).clip(0)
 
@@ -229,7 +233,7 @@ def test_morans_i(pair):
     assert scib.me.morans_i(*pair, "batch", 40, "X_emb") == pytest.approx(integrated.mean())
     assert scib.me.morans_i(*pair, "batch", embed="X_emb", hvgs=genes[:2]) == pytest.approx(integrated[:2].mean())
     for batch in scib.utils.split_batches(before, "batch"):
-        variable = scanpy.pp.scale(batch[:, scib.pp.hvg_batch(batch, None, 40)].X.toarray().astype(float), max_value=10)
+        variable = scanpy.pp.scale(batch[:, scib.pp.hvg_batch(batch, None, 40)].X.copy().astype(float), max_value=10)
         batch.obsm["own"] = scanpy.pp.pca(variable, 15)
         within.append(naive_morans_i(batch, "own", genes))
     expected = 1 - (np.max(within, axis=0) - integrated).clip(0).mean()

@@ -19,9 +19,15 @@ CLUSTERING_ROWS = ["NMI_cluster/label", "ARI_cluster/label", "isolated_label_F1"
 KEYS = ("batch", "cell_type")
 
 
+def make_pair():
+    before, after = before_and_after(240, 200, n_labels=3)
+    before.X = before.X.toarray()  # scanpy scores the cell cycle much faster
+    return before, after
+
+
 @pytest.fixture
 def pair():
-    return before_and_after(240, 200, n_labels=3)
+    return make_pair()
 
 
 def table(before, after, keys=KEYS, **options):
@@ -30,8 +36,8 @@ def table(before, after, keys=KEYS, **options):
 
 @pytest.fixture(scope="module")
 def clean():
-    scores = table(*before_and_after(240, 200, n_labels=3))
-    assert scores.notna().all()
+    scores = table(*make_pair())
+    assert (scores > 0).all()
     return scores
 
 
@@ -83,7 +89,7 @@ def test_half_precision(pair):
     assert_same(table(pair[0], half), table(*pair))
 
 
-@pytest.mark.parametrize("form", ["view", "backed", "lazy", "repeated names", "dense"])
+@pytest.mark.parametrize("form", ["view", "backed", "lazy", "repeated names", "sparse"])
 def test_containers_are_read_and_left_untouched(pair, clean, form, tmp_path):
     def convert(adata, path):
         if form == "view":
@@ -92,8 +98,8 @@ def test_containers_are_read_and_left_untouched(pair, clean, form, tmp_path):
             with anndata.settings.override(allow_write_nullable_strings=True):
                 adata.write_h5ad(path)
             return anndata.read_h5ad(path, backed="r") if form == "backed" else anndata.experimental.read_lazy(path)
-        if form == "dense":
-            adata.X = adata.X.toarray()
+        if form == "sparse":
+            adata.X = sparse.csc_array(adata.X)
         else:
             adata.obs_names = ["cell"] * adata.n_obs
         return adata

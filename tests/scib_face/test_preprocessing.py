@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scib_face.cells import before_and_after
 
@@ -43,7 +44,7 @@ def test_scale_batch_keeps_cells_names_and_layers(adata):
     scaled = scib.pp.scale_batch(adata, "batch")
     assert scaled.obs["batch"].tolist() == adata.obs["batch"].tolist()
     assert (scaled.layers["original"] != adata.X).nnz == 0
-    for name, values in adata.to_df().groupby(adata.obs["batch"], observed=True):
+    for name, values in pd.DataFrame(adata.X.toarray(), adata.obs_names).groupby(adata.obs["batch"], observed=True):
         expected = ((values - values.mean()) / values.std()).fillna(0)
         np.testing.assert_allclose(scaled[scaled.obs["batch"] == name].X, expected, atol=1e-5)
 

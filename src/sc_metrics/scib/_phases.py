@@ -7,6 +7,7 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from anndata.utils import make_index_unique
 
 from sc_metrics._inputs.errors import UndefinedMetricError
 from sc_metrics._inputs.keys import check_choice
@@ -38,7 +39,7 @@ def phase_scores(adata: AnnData, organism: str, groups: Iterable[np.ndarray | sl
     import scanpy
 
     expression = read_expression(adata, "X") if adata.raw is None else as_expression(adata.raw.X, "raw.X")
-    genes = pd.DataFrame(index=(adata if adata.raw is None else adata.raw).var_names)
+    genes = pd.DataFrame(index=make_index_unique((adata if adata.raw is None else adata.raw).var_names))
     markers = cell_cycle_genes(organism)
     s_genes, g2m_genes = (_present(markers, phase, adata.var_names, organism) for phase in ("S", "G2/M"))
     for cells in groups:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sc_metrics._core.regression import Matrix
+from sc_metrics._core.arrays import Matrix
 from sc_metrics._inputs.embedding import in_memory
 from sc_metrics._inputs.keys import check_key
 from sc_metrics._inputs.measurements import read_expression

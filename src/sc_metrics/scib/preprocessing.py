@@ -40,7 +40,7 @@ def hvg_batch(
         else:
             dispersions = _seurat_dispersions(adata, batches, n_bins)
     genes = shared_variable_genes(dispersions, target_genes)
-    votes = sum(most_variable(row, target_genes)[genes] for row in dispersions)
+    votes = np.sum([most_variable(row, target_genes)[genes] for row in dispersions], axis=0)
     # scib keeps the order of dispersion only among the genes of all batches and among the last ones taken.
     ranked = np.isin(votes, [len(dispersions), np.min(votes)])
     genes = genes[np.lexsort((np.where(ranked, 0, genes), -votes))]
@@ -103,8 +103,6 @@ def reduce_data(
     if batch_key:
         check_batch(batch_key, adata.obs)
     choose_genes = n_top_genes is not None and overwrite_hvg
-    if choose_genes or pca:
-        read_expression(adata, "X")
     if n_top_genes is not None and choose_genes:
         if batch_key:
             adata.var["highly_variable"] = adata.var_names.isin(
@@ -114,12 +112,24 @@ def reduce_data(
             scanpy.pp.highly_variable_genes(adata, n_top_genes=n_top_genes, n_bins=n_bins, flavor=flavor)
     if pca:
         masked = (choose_genes or not overwrite_hvg) and "highly_variable" in adata.var
-        scanpy.pp.pca(adata, pca_comps, mask_var="highly_variable" if masked else None, svd_solver=svd_solver)
+        genes = np.asarray(adata.var["highly_variable"], bool) if masked else np.ones(adata.n_vars, bool)
+        _store_pca(adata, genes, pca_comps, svd_solver)
     if neighbors:
         with open_call(adata) as call:
             store_graph(adata, call.features() if use_rep is None else call.named(use_rep))
     if umap:
         scanpy.tl.umap(adata)
+
+
+def _store_pca(adata: AnnData, genes: np.ndarray, n_components: int, solver: str) -> None:
+    """Write scanpy's PCA of some genes. It gets only those, since its keyword for a mask changes between versions."""
+    import scanpy
+
+    chosen = AnnData(for_scanpy(read_expression(adata, "X")[:, genes]))
+    scanpy.pp.pca(chosen, n_components, svd_solver=solver)
+    loadings = np.zeros((adata.n_vars, n_components))
+    loadings[genes] = np.asarray(chosen.varm["PCs"])
+    adata.obsm[PCA], adata.varm["PCs"], adata.uns["pca"] = chosen.obsm[PCA], loadings, chosen.uns["pca"]
 
 
 def scale_batch(adata: AnnData, batch: str) -> AnnData:

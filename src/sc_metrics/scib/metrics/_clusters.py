@@ -46,7 +46,7 @@ def leiden_input(call: Call, use_rep: str | None, options: dict[str, Any]) -> Wo
 
 def leiden(work: Workspace, resolutions: Sequence[float]) -> list[np.ndarray]:
     """Return the cluster of every cell, with a label or without, at each resolution."""
-    as_resolutions(resolutions)
+    as_resolutions([resolution or 1 for resolution in resolutions])  # scripts often start their range at 0
     return work.neighborhoods().clusterings([float(resolution) for resolution in resolutions], work.seed)
 
 

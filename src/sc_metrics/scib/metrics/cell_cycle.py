@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sc_metrics._core.arrays import cells_by_code
-from sc_metrics._core.regression import Matrix, component_regression, variance_conserved
+from sc_metrics._core.arrays import Matrix, cells_by_code
+from sc_metrics._core.regression import component_regression, variance_conserved
 from sc_metrics._inputs.errors import UndefinedMetricError
 from sc_metrics._inputs.groups import Groups, read_groups
 from sc_metrics._inputs.keys import check_key

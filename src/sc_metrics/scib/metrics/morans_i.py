@@ -5,9 +5,9 @@ from anndata import AnnData
 from scipy import sparse
 
 from sc_metrics._core import moran
-from sc_metrics._core.arrays import cells_by_code
+from sc_metrics._core.arrays import Matrix, cells_by_code
 from sc_metrics._core.genes import batch_dispersions, most_variable, shared_variable_genes
-from sc_metrics._core.regression import Matrix, principal_components
+from sc_metrics._core.regression import principal_components
 from sc_metrics._inputs.errors import UndefinedMetricError
 from sc_metrics._inputs.keys import check_count
 from sc_metrics._inputs.measurements import read_expression

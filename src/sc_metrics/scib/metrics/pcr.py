@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sc_metrics._core.regression import Matrix, component_regression, variance_removed
+from sc_metrics._core.arrays import Matrix
+from sc_metrics._core.regression import component_regression, variance_removed
 from sc_metrics._inputs.embedding import read_embedding
 from sc_metrics._inputs.errors import UndefinedMetricError, warn_left_out
 from sc_metrics._inputs.groups import Groups, as_groups, missing_cautions, read_column, require_groups
