@@ -305,3 +305,13 @@ def test_an_undefined_metric_raises_alone_and_is_nan_with_a_note_in_evaluate(col
         with pytest.raises(sc_metrics.UndefinedMetricError, match=cause if name in undefined else None):
             call(name, adata)
         assert any(name in note for note in result.notes), name
+
+
+@pytest.mark.parametrize("name", ["cilisi", "kbet_per_label", "sbee", "bras"])
+def test_fewer_labelled_cells_than_batches(name):
+    batches = np.repeat(np.arange(1000), 6)
+    labelled = batches >= 960
+    adata = from_arrays(np.random.default_rng(0).normal(size=(6000, 4)), np.where(labelled, "a", None), batches)
+    with pytest.warns(LeftOutWarning, match="5,760 cells"):
+        found = call(name, adata)
+    assert found == same(call(name, adata[labelled]))

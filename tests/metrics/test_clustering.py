@@ -26,7 +26,7 @@ def test_scores_are_the_best_of_the_sweep(adata):
     assert sc_metrics.leiden_ari(adata, "cell_type", "X_emb", resolutions=2, rng=1) != sweep.loc[2, "ari"]
 
 
-@pytest.mark.parametrize("options", [{"resolutions": []}, {"resolutions": [0, 1]}, {"n_neighbors": 1}])
+@pytest.mark.parametrize("options", [{"resolutions": []}, {"resolutions": [0, 1]}, {"n_neighbors": 1}, {"rng": -1}])
 def test_bad_options_are_named(adata, options):
     with pytest.raises(ValueError, match=f"{next(iter(options))} must be"):
         sc_metrics.leiden_sweep(adata, "cell_type", "X_emb", **options)

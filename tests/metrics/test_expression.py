@@ -100,3 +100,14 @@ def test_bad_expression_and_genes_are_named(adata):
     adata.X[0, :2] = np.nan
     with pytest.raises(ValueError, match="2 NaN or infinite"):
         sc_metrics.morans_i(adata, "batch", "X_emb")
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_matrix])
+def test_variable_genes_are_not_chosen_from_scaled_expression(adata, store):
+    named = sc_metrics.morans_i(adata, "batch", "X_emb", genes=["7", "9"])
+    adata.X = store((adata.X - adata.X.mean(axis=0)) / (adata.X.std(axis=0) + 1e-9))
+    with pytest.raises(sc_metrics.UndefinedMetricError, match="from 'X': it has negative values"):
+        sc_metrics.morans_i(adata, "batch", "X_emb", n_genes=30)
+    with pytest.raises(sc_metrics.UndefinedMetricError, match="from 'X': it has negative values"):
+        sc_metrics.hvg_overlap(adata, "batch", "corrected")
+    assert sc_metrics.morans_i(adata, "batch", "X_emb", genes=["7", "9"]) == pytest.approx(named, abs=1e-9)

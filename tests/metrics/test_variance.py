@@ -1,3 +1,4 @@
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
@@ -94,3 +95,12 @@ def test_given_variances_weigh_the_columns(runner):
     columns = np.c_[codes, np.arange(40) // 2 % 2].astype(float)
     found = regression.component_regression(columns, codes, runner, categorical=True, variances=np.array([1.0, 3.0]))
     assert found == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize("metric", [sc_metrics.pcr_comparison, sc_metrics.cell_cycle_conservation])
+def test_sparse_expression_is_a_baseline_without_becoming_dense(adata, metric, monkeypatch):
+    dense = np.maximum(adata.obsm["X_pca"], 0).astype(float)
+    adata = anndata.AnnData(sparse.csr_matrix(dense), adata.obs, obsm={"X_emb": adata.obsm["X_emb"], "dense": dense})
+    expected = metric(adata, "batch", "X_emb", baseline="dense")
+    monkeypatch.setattr("sc_metrics._inputs.embedding.MAX_VALUES", dense.size - 1)
+    assert metric(adata, "batch", "X_emb", baseline="X") == pytest.approx(expected, abs=1e-9)

@@ -120,3 +120,14 @@ def test_refuses_bad_weights(weights, labels, spoil, message):
 def test_refuses_bad_arguments(weights, labels, arguments, message):
     with pytest.raises(ValueError, match=message):
         silhouette(weights, **{"labels": labels} | arguments)
+
+
+def test_a_series_of_labels_is_matched_to_the_nodes_by_name(weights, labels):
+    names = [f"node{node}" for node in range(40)]
+    by_name, expected = pd.Series(labels, names).sort_index(), silhouette(weights, labels)
+    assert silhouette(pd.DataFrame(weights, names, names), by_name) == expected
+    assert (
+        silhouette(anndata.AnnData(obs=pd.DataFrame(index=names), obsp={"connectivities": weights}), by_name)
+        == expected
+    )
+    assert silhouette(weights, pd.Series(labels, np.arange(40)[::-1])) == expected

@@ -1,6 +1,11 @@
 """Small array operations that several algorithms share."""
 
+from typing import TypeAlias
+
 import numpy as np
+from scipy import sparse
+
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
 def sort_by_code(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

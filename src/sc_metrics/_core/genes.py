@@ -4,8 +4,7 @@ from functools import reduce
 
 import numpy as np
 
-from sc_metrics._core.arrays import cells_by_code, squared_norms
-from sc_metrics._core.regression import Matrix
+from sc_metrics._core.arrays import Matrix, cells_by_code, squared_norms
 from sc_metrics._runtime.tasks import Runner, spans
 
 _CELLS_PER_BLOCK = 1024

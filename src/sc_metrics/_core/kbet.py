@@ -42,8 +42,7 @@ def chi_square(cells: np.ndarray, indices: np.ndarray, batches: np.ndarray, shar
     """
     statistics = np.empty(len(cells))
     members = np.column_stack([cells, indices]).astype(np.int32, order="C", copy=False)
-    # Codes never exceed the number of cells, and untouched zeros cost nothing.
-    counts = np.zeros(len(batches), np.int32)
+    counts = np.zeros(batches.max() + 1, np.int32)
     _fill_statistics(members, batches.astype(np.intp, copy=False), shares, counts, statistics)
     return statistics
 

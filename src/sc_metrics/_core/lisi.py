@@ -40,10 +40,13 @@ def lisi_in_reach(neighbors: Neighbors, reach: Reach, codes: np.ndarray) -> np.n
 
 
 def inverse_simpson(neighbors: Neighbors, perplexity: float, codes: np.ndarray) -> np.ndarray:
-    """Return cells x columns of LISI, for each column of the int32 table `codes`. A cell with no neighbour gets NaN."""
+    """Return cells x columns of LISI, for each column of the int32 table `codes`. A cell with no neighbour gets NaN.
+
+    Each column must be numbered without gaps.
+    """
     lisi = np.full((len(neighbors.indices), codes.shape[1]), np.nan)
     weights = np.empty(neighbors.indices.shape[1])
-    # Codes never exceed the number of cells, and untouched zeros cost nothing.
+    # Without gaps no code reaches the number of cells. Untouched zeros cost less than finding the largest per block.
     shares = np.zeros(len(codes))
     _fill_lisi(neighbors.indices, neighbors.distances, float(perplexity), codes, lisi, weights, shares)
     return lisi

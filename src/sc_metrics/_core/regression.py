@@ -1,16 +1,13 @@
 """Principal component regression: the share of an embedding's variance that covariates explain."""
 
 from functools import partial, reduce
-from typing import TypeAlias
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from sc_metrics._core.arrays import squared_norms
+from sc_metrics._core.arrays import Matrix, squared_norms
 from sc_metrics._runtime.tasks import Runner, spans
-
-Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 _VALUES_PER_TASK = 1 << 18
 _LEAST_ROWS_PER_TASK = 1024

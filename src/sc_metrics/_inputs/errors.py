@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class MissingKeyError(KeyError, ValueError):
@@ -19,6 +19,12 @@ class UndefinedMetricError(ValueError):
 
 class LeftOutWarning(UserWarning):
     """Some cells could not be scored as usual. The message says how many, and why."""
+
+
+def first_few(items: Sequence[str], n_shown: int) -> str:
+    """List items for a message, as "a, b, and 3 more". A single one more is named, since that is no longer."""
+    rest = len(items) - n_shown
+    return ", ".join(items if rest < 2 else [*items[:n_shown], f"and {rest:,} more"])
 
 
 def warn_left_out(messages: Iterable[str]) -> None:

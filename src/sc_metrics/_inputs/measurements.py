@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sc_metrics._inputs.embedding import in_memory
+from sc_metrics._core.arrays import Matrix
+from sc_metrics._inputs.embedding import in_memory, read_embedding
 from sc_metrics._inputs.errors import UndefinedMetricError
 from sc_metrics._inputs.groups import read_column
 from sc_metrics._inputs.keys import check_key
@@ -24,7 +25,7 @@ def read_numbers(adata: "AnnData", key: str) -> np.ndarray:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def as_expression(matrix: Any, key: str) -> np.ndarray | sparse.csr_array:
+def as_expression(matrix: Any, key: str) -> Matrix:
     """Return cells x genes, finite. The result may share memory with the input, so it must never be written to."""
     matrix = in_memory(matrix)
     if sparse.issparse(matrix):
@@ -46,7 +47,7 @@ def as_expression(matrix: Any, key: str) -> np.ndarray | sparse.csr_array:
     return matrix
 
 
-def read_expression(adata: "AnnData", key: str) -> np.ndarray | sparse.csr_array:
+def read_expression(adata: "AnnData", key: str) -> Matrix:
     """Return the entry of `obsm` or `layers` with this name, or `X` for "X"."""
     if key == "X" and key not in adata.obsm:
         if adata.X is None or not adata.n_vars:
@@ -54,3 +55,9 @@ def read_expression(adata: "AnnData", key: str) -> np.ndarray | sparse.csr_array
         return as_expression(adata.X, key)
     check_key(key, [name for name in [*adata.layers, *adata.obsm] if name is not None], "layers or obsm")
     return as_expression(adata.obsm[key] if key in adata.obsm else adata.layers[key], key)
+
+
+def read_baseline(adata: "AnnData", key: str) -> Matrix:
+    """Return the embedding that a regression compares with. "X" may have any size, and stays sparse if it is."""
+    is_expression = key == "X" and key not in adata.obsm and adata.X is not None
+    return read_expression(adata, key) if is_expression else read_embedding(adata, key)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from sc_metrics._inputs.errors import first_few
 from sc_metrics._inputs.groups import Groups
 from sc_metrics.evaluation.table import METRICS, SUMMARIES
 
@@ -100,5 +101,4 @@ def describe_groups(groups: pd.DataFrame) -> str:
 
 
 def _some(items: Sequence[str]) -> str:
-    rest = len(items) - _NAMES_SHOWN
-    return ", ".join(items if rest < 2 else [*items[:_NAMES_SHOWN], f"and {rest} more"])
+    return first_few(items, _NAMES_SHOWN)

@@ -32,7 +32,6 @@ def open_workspace(
     *,
     batch_key: str | None = None,
     label_key: str | None = None,
-    baseline: str | None = None,
     resolutions: Iterable[float] | float | None = None,
     metric: "SearchMetric" = "euclidean",
     approximate: bool = False,
@@ -61,8 +60,6 @@ def open_workspace(
             adata=adata,
             cautions=missing_cautions(batch, label),
         )
-        if baseline is not None:
-            work.baseline = Workspace(baseline, read_source(adata, baseline), batch, label, runner)
         yield work
     warn_left_out(work.cautions)
 

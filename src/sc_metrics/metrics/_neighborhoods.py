@@ -136,7 +136,7 @@ class Neighborhoods:
         labels = self._codes(self.expected.labels) if reusable else None
         n_kept = min(self.expected.n_neighbors, reach.n_neighbors, n_cells - 1) if reusable and queries.all() else 0
         kept = Neighbors.empty(n_cells, n_kept)
-        codes = np.stack([column.codes[self.cells] for column in columns], axis=1, dtype=np.int32)
+        codes = np.stack([column.take(self.cells).codes for column in columns], axis=1, dtype=np.int32)
         summarize = partial(_summarize, reach, codes, labels, n_kept)
         for cells, (values, is_pure, nearest) in self._map_lists(summarize, reach, within, queries):
             lisi[:, cells], pure[cells] = values.T, is_pure

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from sc_metrics._core.arrays import cells_by_code
+from sc_metrics._inputs.errors import first_few
 from sc_metrics._inputs.groups import Groups
 
 Statistic = Literal["mean", "median"]
@@ -75,7 +76,4 @@ def left_out_note(groups: Groups, left_out: np.ndarray, reason: str, role: str =
 
 def name_list(groups: Groups, chosen: np.ndarray) -> str:
     """Name the first few of the groups in the mask `chosen`."""
-    names = [repr(str(name)) for name in groups.names[chosen]]
-    if len(names) > _NAMES_SHOWN:
-        names[_NAMES_SHOWN:] = [f"and {len(names) - _NAMES_SHOWN} more"]
-    return ", ".join(names)
+    return first_few([repr(str(name)) for name in groups.names[chosen]], _NAMES_SHOWN)

@@ -7,8 +7,8 @@ import numpy as np
 
 from sc_metrics._core import genes as variable
 from sc_metrics._core import moran
+from sc_metrics._core.arrays import Matrix
 from sc_metrics._core.neighbors.search import SearchMetric
-from sc_metrics._core.regression import Matrix
 from sc_metrics._inputs.errors import UndefinedMetricError, warn_left_out
 from sc_metrics._inputs.groups import Groups, missing_cautions, read_groups, require_groups
 from sc_metrics._inputs.keys import check_count, check_key
@@ -69,7 +69,7 @@ def hvg_overlap(
     batches = require_groups(read_groups(adata, batch_key), "batch", "batch_key")
     with open_runner(n_jobs) as runner:
         before, after = read_expression(adata, expression), read_expression(adata, embed)
-        score = _overlap(before, after, embed, batches, n_genes, runner)
+        score = _overlap(before, after, (expression, embed), batches, n_genes, runner)
     warn_left_out(missing_cautions(batches))
     return score.value
 
@@ -122,7 +122,7 @@ def morans_i(
 def score_hvg_overlap(work: Workspace) -> Score:
     """Score an embedding that is corrected expression against X."""
     before = read_expression(work.annotated(), "X")
-    return _overlap(before, work.points, work.key, work.batches(), OVERLAP_GENES, work.runner)
+    return _overlap(before, work.points, ("X", work.key), work.batches(), OVERLAP_GENES, work.runner)
 
 
 def score_morans_i(
@@ -141,7 +141,7 @@ def score_morans_i(
     if genes is not None:
         values = values[:, _columns_of(genes, work.annotated(), values, expression)]
     elif values.shape[1] > n_genes:
-        dispersions, _ = variable.batch_dispersions(values, batches.codes[near.cells], work.runner)
+        dispersions, _ = _uncorrected_dispersions(values, expression, batches.codes[near.cells], work.runner)
         values = values[:, np.sort(variable.shared_variable_genes(dispersions, n_genes))]
     if np.isnan(per_gene := moran.morans_i(graph, values, work.runner)).all():
         raise UndefinedMetricError(f"No gene varies in {expression!r}.")
@@ -149,17 +149,32 @@ def score_morans_i(
     return Score(float(np.clip((np.nanmean(per_gene) + 1) / 2, 0, 1)))
 
 
-def _overlap(before: Matrix, after: Matrix, key: str, batches: Groups, n_genes: int, runner: Runner) -> Score:
+def _overlap(
+    before: Matrix, after: Matrix, keys: tuple[str, str], batches: Groups, n_genes: int, runner: Runner
+) -> Score:
     if after.shape != before.shape:
         raise UndefinedMetricError(
-            f"{key!r} is not corrected expression: it has {after.shape[1]:,} columns for {before.shape[1]:,} genes."
+            f"{keys[1]!r} is not corrected expression: it has {after.shape[1]:,} columns for {before.shape[1]:,} genes."
         )
-    (first, expressed), (second, _) = (variable.batch_dispersions(x, batches.codes, runner) for x in (before, after))
+    first, expressed = _uncorrected_dispersions(before, keys[0], batches.codes, runner)
+    second, _ = variable.batch_dispersions(after, batches.codes, runner)
     overlaps = variable.variable_gene_overlap(first, expressed, second, n_genes)
     if np.isnan(overlaps).all():
         raise UndefinedMetricError(f"No batch in {batches.key!r} has variable genes both before and after.")
     notes = left_out_note(batches, np.isnan(overlaps), "without variable genes", "batches")
     return Score(float(np.nanmean(overlaps)), notes=notes)
+
+
+def _uncorrected_dispersions(
+    values: Matrix, key: str, batches: np.ndarray, runner: Runner
+) -> tuple[np.ndarray, np.ndarray]:
+    # Scaled genes have a mean of 0, so their variance over their mean is rounding error.
+    if values.min() < 0:
+        raise UndefinedMetricError(
+            f"Variable genes cannot be chosen from {key!r}: it has negative values, as after scaling. Give the "
+            "log-normalised expression."
+        )
+    return variable.batch_dispersions(values, batches, runner)
 
 
 def _columns_of(genes: Sequence[str], adata: "AnnData", values: Matrix, key: str) -> np.ndarray:

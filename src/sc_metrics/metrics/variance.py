@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from sc_metrics._core.arrays import cells_by_code
+from sc_metrics._core.arrays import Matrix, cells_by_code
 from sc_metrics._core.regression import component_regression, variance_conserved, variance_removed
 from sc_metrics._inputs.errors import UndefinedMetricError
 from sc_metrics._inputs.groups import read_column, read_groups
 from sc_metrics._inputs.keys import check_count
-from sc_metrics._inputs.measurements import read_numbers
+from sc_metrics._inputs.measurements import read_baseline, read_numbers
 from sc_metrics.metrics._call import open_workspace
 from sc_metrics.metrics._columns import CELL_CYCLE, conventional_columns
 from sc_metrics.metrics._score import Score, left_out_note
@@ -66,8 +66,8 @@ def pcr_comparison(
     1.0
     """
     check_count("n_components", n_components)
-    with open_workspace(adata, embed, batch_key=batch_key, baseline=baseline, n_jobs=n_jobs) as work:
-        return score_pcr_comparison(work, n_components).value
+    with open_workspace(adata, embed, batch_key=batch_key, n_jobs=n_jobs) as work:
+        return score_pcr_comparison(work, read_baseline(adata, baseline), n_components).value
 
 
 def cell_cycle_conservation(
@@ -107,22 +107,22 @@ def cell_cycle_conservation(
     keys = [cell_cycle_keys] if isinstance(cell_cycle_keys, str) else cell_cycle_keys
     if keys is not None and not len(keys):
         raise ValueError("cell_cycle_keys is empty. Name at least one column of obs.")
-    with open_workspace(adata, embed, batch_key=batch_key, baseline=baseline, n_jobs=n_jobs) as work:
-        return score_cell_cycle_conservation(work, keys, n_components).value
+    with open_workspace(adata, embed, batch_key=batch_key, n_jobs=n_jobs) as work:
+        return score_cell_cycle_conservation(work, read_baseline(adata, baseline), keys, n_components).value
 
 
-def score_pcr_comparison(work: Workspace, n_components: int = N_COMPONENTS) -> Score:
-    """Score the loss of variance between batches."""
+def score_pcr_comparison(work: Workspace, baseline: Matrix | None = None, n_components: int = N_COMPONENTS) -> Score:
+    """Score the loss of variance between batches, since `baseline` or else the workspace's own."""
     batches = work.batches()
     cells = slice(None) if batches.known.all() else batches.known
-    before, after = _explained(work, cells, batches.codes[cells], n_components)
+    before, after = _explained(work, baseline, cells, batches.codes[cells], n_components)
     if np.isnan(value := variance_removed(before, after)):
         raise UndefinedMetricError("The batches explain no variance in the baseline, or an embedding has none.")
     return Score(value)
 
 
 def score_cell_cycle_conservation(
-    work: Workspace, keys: Sequence[str] | None = None, n_components: int = N_COMPONENTS
+    work: Workspace, baseline: Matrix | None = None, keys: Sequence[str] | None = None, n_components: int = N_COMPONENTS
 ) -> Score:
     """Score the change in the variance that the cell cycle explains within batches."""
     batches = work.batches()
@@ -130,7 +130,7 @@ def score_cell_cycle_conservation(
     scores = np.full(len(batches.names), np.nan)
     for cells in cells_by_code(np.where(known, batches.codes, -1)):
         if len(cells) >= _SMALLEST_BATCH:
-            explained = _explained(work, cells, covariates[cells], n_components)
+            explained = _explained(work, baseline, cells, covariates[cells], n_components)
             scores[batches.codes[cells[0]]] = variance_conserved(*explained)
     if np.isnan(scores).all():
         raise UndefinedMetricError(
@@ -140,12 +140,14 @@ def score_cell_cycle_conservation(
     return Score(float(np.nanmean(scores)), notes=left_out_note(batches, np.isnan(scores), reason, "batches"))
 
 
-def _explained(work: Workspace, cells: np.ndarray | slice, covariates: np.ndarray, n_components: int) -> list[float]:
+def _explained(
+    work: Workspace, baseline: Matrix | None, cells: np.ndarray | slice, covariates: np.ndarray, n_components: int
+) -> list[float]:
     """Return the share of variance explained in the baseline and in the embedding. Integer covariates are codes."""
     categorical = covariates.dtype.kind == "i"
     return [
         component_regression(points[cells], covariates, work.runner, categorical=categorical, n_components=n_components)
-        for points in (work.unintegrated().points, work.points)
+        for points in (work.unintegrated().points if baseline is None else baseline, work.points)
     ]
 
 

@@ -31,8 +31,8 @@ def silhouette(
     adjacency
         A symmetric matrix, dense or sparse, of weights in [0, 1], or an AnnData. The diagonal is ignored.
     labels
-        Each node's cluster, in the order of the rows, or the name of a column of the AnnData's `obs`. Nodes without
-        a label are left out, with a warning.
+        Each node's cluster, in the order of the rows, or the name of a column of the AnnData's `obs`. A Series indexed
+        by the nodes' names may be in any order. Nodes without a label are left out, with a warning.
     key
         The AnnData's graph in `obsp`; ``"connectivities"`` by default.
     per
@@ -53,7 +53,7 @@ def silhouette(
     """
     check_choice("per", per, (None, "node", "cell", "label"))
     graph, nodes = read_weights(adjacency, key)
-    clusters = _read_clusters(adjacency, labels, len(nodes))
+    clusters = _read_clusters(adjacency, labels, nodes)
     known = clusters.known
     if not known.all():
         warn_left_out([f"Left out {(~known).sum():,} nodes with no value in {clusters.key!r}."])
@@ -69,9 +69,9 @@ def silhouette(
     return pd.Series(by_node, nodes, name="silhouette")
 
 
-def _read_clusters(adjacency: Any, labels: Any, n_nodes: int) -> Groups:
+def _read_clusters(adjacency: Any, labels: Any, nodes: pd.Index) -> Groups:
     if not isinstance(labels, str):
-        clusters = encode_groups(labels, "labels", n_nodes)
+        clusters = encode_groups(_in_order(labels, nodes), "labels", len(nodes))
     elif isinstance(adjacency, AnnData):
         clusters = encode_groups(read_column(adjacency, labels), labels)
     else:
@@ -82,3 +82,9 @@ def _read_clusters(adjacency: Any, labels: Any, n_nodes: int) -> Groups:
             f"{len(clusters.names):,} among {clusters.known.sum():,} labelled nodes."
         )
     return clusters
+
+
+def _in_order(labels: Any, nodes: pd.Index) -> Any:
+    """Put a Series that is indexed by the nodes' names in their order. A bare matrix's rows have no names."""
+    named = isinstance(labels, pd.Series) and not isinstance(nodes, pd.RangeIndex) and nodes.is_unique
+    return labels.loc[nodes] if named and len(labels) == len(nodes) and nodes.isin(labels.index).all() else labels

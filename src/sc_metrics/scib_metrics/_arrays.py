@@ -38,7 +38,7 @@ class _SuppliedNeighborhoods(Neighborhoods):
         return self._lists if n_neighbors >= self._lists.indices.shape[1] else self._lists.nearest(n_neighbors)
 
     def lisi(self, groups: Groups, reach: Reach, within: Groups | None = None) -> np.ndarray:
-        codes = groups.codes[self.cells, None].astype(np.int32)
+        codes = groups.take(self.cells).codes[:, None].astype(np.int32)
 
         def part(lists: Neighbors, span: slice) -> np.ndarray:
             return inverse_simpson(Neighbors(lists.indices[span], lists.distances[span]), reach.perplexity, codes)
