@@ -8,7 +8,7 @@ copyright = f"2027, {author}"
 release = installed_version("sc-metrics")
 
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
-exclude_patterns = ["_build"]
+exclude_patterns = ["_build", "jupyter_execute"]  # myst-nb writes the second beside the first
 html_theme = "furo"
 default_role = "literal"
 

@@ -56,7 +56,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
-def test_notebooks_are_stored_with_outputs_and_run(path, tmp_path):
+def test_notebooks_are_stored_with_outputs_and_run(path, tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # scikit-learn's threads spin, and crawl when the cores are shared
     notebook = nbformat.read(path, as_version=4)
     assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
     nbclient.execute(notebook, cwd=tmp_path, timeout=600, kernel_name="python3")
