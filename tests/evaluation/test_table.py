@@ -20,7 +20,7 @@ def complete():
     points = 0.2 * cells.obsm["X_emb"] + rng.random(120) + rng.gamma(2, size=(300, 120))
     before = points + rng.random(points.shape) + cells.obs["batch"].cat.codes.to_numpy()[:, None]
     obs = cells.obs.assign(S_score=points[:, 0], G2M_score=points[:, 1], pseudotime=points[:, 2])
-    adata = anndata.AnnData(before, obs=obs, obsm={"X_emb": points, "X_pca": before})
+    adata = anndata.AnnData(np.abs(before), obs=obs, obsm={"X_emb": points, "X_pca": before})
     with open_workspace(adata, "X_emb") as work:
         adata.obsp["graph"] = sparse.csr_matrix(work.neighborhoods().graph())
     return adata
