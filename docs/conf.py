@@ -9,6 +9,7 @@ release = installed_version("sc-metrics")
 
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
 exclude_patterns = ["_build", "jupyter_execute"]  # myst-nb writes the second beside the first
+templates_path = ["_templates"]
 html_theme = "furo"
 default_role = "literal"
 
