@@ -6,6 +6,7 @@ from sc_metrics._core.connectivities import connectivities
 from sc_metrics._core.neighbors.lists import Neighbors
 from sc_metrics._core.neighbors.paths import map_path_neighbors
 from sc_metrics._core.neighbors.search import Search, map_neighbors, nearest_neighbors
+from sc_metrics._core.neighbors.ties import tie_break
 
 import reference
 from helpers import AWKWARD_SHAPES, awkward_points
@@ -65,6 +66,16 @@ def test_distances_that_single_precision_cannot_tell_apart_are_ordered(runner):
     np.testing.assert_array_equal(
         nearest_neighbors(points, Search(89), runner).indices, reference.neighbors(points, 89)[0]
     )
+
+
+@pytest.mark.parametrize("n_values", [2, 4])
+def test_ties_at_any_distance_go_to_the_lowest_rank(n_values, runner):
+    points = np.random.default_rng(0).integers(n_values, size=(1500, 3)).astype(float)
+    indices = nearest_neighbors(points, Search(89), runner).indices
+    for cell in range(0, 1500, 50):
+        ranks = np.array([tie_break(cell, other) for other in range(1500)], np.uint64)
+        order = np.lexsort((ranks, np.square(points - points[cell]).sum(axis=1)))
+        np.testing.assert_array_equal(indices[cell], order[order != cell][:89])
 
 
 def test_ties_favour_no_rows_and_a_longer_search_starts_with_a_shorter_one(runner):

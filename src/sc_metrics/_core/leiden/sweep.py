@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
+from sc_metrics._core.arrays import without_gaps
 from sc_metrics._core.leiden.level import Level, Node, first_level, merge_pieces
 from sc_metrics._core.leiden.phases import move_nodes, refine
 from sc_metrics._runtime.tasks import Runner, spans, stop_if_abandoned
@@ -92,10 +93,10 @@ def _climb(
     stop_if_abandoned()
     order = _visiting_order(len(clusters), rng)
     move_nodes(level, clusters, penalty, order, most_visits)
-    pieces = _without_gaps(refine(level, clusters, penalty, order))
+    pieces = without_gaps(refine(level, clusters, penalty, order))
     merged = merge_pieces(level, pieces)
     merged_clusters = np.empty(len(merged.strengths), Node)
-    merged_clusters[pieces] = _without_gaps(clusters)
+    merged_clusters[pieces] = without_gaps(clusters)
     return merged, merged_clusters, pieces
 
 
@@ -105,7 +106,3 @@ def _visiting_order(n_nodes: int, rng: np.random.Generator) -> np.ndarray:
     for window in spans(0, n_nodes, _WINDOW):
         rng.shuffle(order[window])
     return order
-
-
-def _without_gaps(codes: np.ndarray) -> np.ndarray:
-    return np.cumsum(np.bincount(codes) > 0, dtype=Node).take(codes) - Node(1)

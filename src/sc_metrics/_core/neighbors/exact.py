@@ -12,7 +12,8 @@ import numpy as np
 from sc_metrics._core.arrays import squared_norms
 from sc_metrics._core.neighbors.index import Index
 from sc_metrics._core.neighbors.lists import Neighbors
-from sc_metrics._core.neighbors.shortlist import Shortlists, bound_on_smallest, new_shortlists, sort, thin
+from sc_metrics._core.neighbors.shortlist import ANY_RANK, Shortlists, bound_on_smallest, new_shortlists, sort, thin
+from sc_metrics._core.neighbors.ties import tie_break
 from sc_metrics._core.tiles import QUERIES_PER_TILE, pack_queries, squared_distance
 from sc_metrics._runtime.jit import kernel
 
@@ -146,7 +147,7 @@ def _choose_members(members: np.ndarray, start: int, shadows: np.ndarray, furthe
 def _admit(
     index: Index, screened: np.ndarray, first: int, radius: float, rounding: float, lists: Shortlists, visit: _Visit
 ) -> None:
-    """Measure the members that pass the screen, and put those within a query's limit on its shortlist."""
+    """Find the members that pass each query's screen, and measure those."""
     n_members = screened.shape[1]
     for row in range(len(screened)):
         query, position = visit.queries[first + row], visit.query_positions[first + row]
@@ -163,13 +164,22 @@ def _admit(
         for member in range(n_members):
             visit.hits[n_hits] = member
             n_hits += np.uint64(screened[row, member] <= threshold)
-        for hit in range(n_hits):
-            other = visit.member_positions[visit.hits[hit]]
-            square = squared_distance(index.points, position, other)
-            length = lists.lengths[query]
-            lists.cells[query, length], lists.squares[query, length] = index.cells[other], square
-            lists.lengths[query] += (square <= lists.limits[query]) & (other != position)
-            if lists.lengths[query] == lists.cells.shape[1]:
-                thin(lists, query)
-                if 2 * lists.lengths[query] > lists.cells.shape[1] + lists.n_neighbors:  # too many ties to thin out
-                    sort(lists, query, index.cells[position])
+        _measure(index, query, position, n_hits, lists, visit)
+
+
+@kernel
+def _measure(index: Index, query: int, position: int, n_hits: int, lists: Shortlists, visit: _Visit) -> None:
+    """Put a query's hits on its shortlist, if their exact distances are within its limit."""
+    cell = index.cells[position]
+    for hit in range(n_hits):
+        other, limit = visit.member_positions[visit.hits[hit]], lists.limits[query]
+        loses_tie = lists.ranks[query] != ANY_RANK and tie_break(cell, index.cells[other]) > lists.ranks[query]
+        if loses_tie and limit == 0:  # one of many identical cells
+            continue
+        square, length = squared_distance(index.points, position, other), lists.lengths[query]
+        lists.cells[query, length], lists.squares[query, length] = index.cells[other], square
+        lists.lengths[query] += (square < limit if loses_tie else square <= limit) & (other != position)
+        if lists.lengths[query] == lists.cells.shape[1]:
+            thin(lists, query)
+            if 2 * lists.lengths[query] > lists.cells.shape[1] + lists.n_neighbors:  # too many ties to thin out
+                sort(lists, query, cell)

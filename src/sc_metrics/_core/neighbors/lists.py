@@ -1,8 +1,11 @@
 """The one neighbour type."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+
+# What a caller makes of a block of lists, so that the lists themselves can be dropped.
+Summary = TypeVar("Summary")
 
 
 class Neighbors(NamedTuple):

@@ -1,21 +1,19 @@
 """Nearest cells by shortest path, taking a graph's weights as the lengths of its edges."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from sc_metrics._core.neighbors.lists import Neighbors
+from sc_metrics._core.neighbors.lists import Neighbors, Summary
 from sc_metrics._core.neighbors.ties import tie_break
 from sc_metrics._runtime.jit import kernel
 from sc_metrics._runtime.tasks import Runner, spans
 
-Summary = TypeVar("Summary")
-
-_CELLS_PER_TASK = 2048
-_SLOT_BITS = 2**12 - 1
+_CELLS_PER_TASK = 2048  # each source marks the nodes that it reaches with its own uint16
+_SLOT_BITS = 2**12 - 1  # room for the longest list that LISI allows
 
 
 class _Edges(NamedTuple):

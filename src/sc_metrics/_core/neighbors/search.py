@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal
 
 import numpy as np
 
@@ -10,10 +10,9 @@ from sc_metrics._core.arrays import cells_by_code, unit_rows, unit_scale
 from sc_metrics._core.neighbors.blocks import cut_into_blocks
 from sc_metrics._core.neighbors.exact import search_blocks
 from sc_metrics._core.neighbors.index import Index, build_index
-from sc_metrics._core.neighbors.lists import Neighbors
+from sc_metrics._core.neighbors.lists import Neighbors, Summary
 from sc_metrics._runtime.tasks import Runner
 
-Summary = TypeVar("Summary")
 SearchMetric = Literal["euclidean", "cosine"]
 
 # Below this size the exact search ends before an approximate index is built.

@@ -13,11 +13,13 @@ from sc_metrics._runtime.jit import kernel
 
 _HALVINGS = 10
 _LANES = 32
+ANY_RANK = np.uint64(2**64 - 1)
 
 
 class Shortlists(NamedTuple):
     """Per query: candidates and their squared distances, how many there are, and a limit that the k-th cannot exceed.
 
+    A candidate right at the limit is of use only if its `tie_break` is within the query's entry in `ranks`.
     The last row of `cells` and `squares` is scratch space, and so is `rounded`.
     """
 
@@ -26,18 +28,26 @@ class Shortlists(NamedTuple):
     squares: np.ndarray
     lengths: np.ndarray
     limits: np.ndarray
+    ranks: np.ndarray
     rounded: np.ndarray
 
 
 def new_shortlists(n_queries: int, n_neighbors: int) -> Shortlists:
     """Return empty shortlists, with room for at least a quarter more than are wanted."""
     shape = n_queries + 1, _LANES * (n_neighbors * 5 // 4 // _LANES + 1)
-    lengths, limits, rounded = np.zeros(n_queries, np.int64), np.full(n_queries, np.inf), np.empty(shape[1], np.float32)
-    return Shortlists(n_neighbors, np.empty(shape, np.int32), np.empty(shape), lengths, limits, rounded)
+    return Shortlists(
+        n_neighbors,
+        cells=np.empty(shape, np.int32),
+        squares=np.empty(shape),
+        lengths=np.zeros(n_queries, np.int64),
+        limits=np.full(n_queries, np.inf),
+        ranks=np.full(n_queries, ANY_RANK),
+        rounded=np.empty(shape[1], np.float32),
+    )
 
 
 @kernel
-def bound_on_smallest(values: np.ndarray, count: int) -> float:
+def bound_on_smallest(values: np.ndarray, count: int) -> np.float32:
     """Return a number, not below 0, that at least `count` of the float32 `values` do not exceed, and few more."""
     low, high = np.float32(0), np.float32(0)
     for value in values:
@@ -62,6 +72,8 @@ def thin(lists: Shortlists, query: int) -> None:
         cells[query, n_kept], squares[query, n_kept] = cells[query, entry], squares[query, entry]
         limit = max(limit, squares[query, entry] * (rounded[entry] <= bound))
         n_kept += np.uint64(rounded[entry] <= bound)
+    if limit < lists.limits[query]:
+        lists.ranks[query] = ANY_RANK
     lists.lengths[query], lists.limits[query] = n_kept, limit
 
 
@@ -86,3 +98,4 @@ def sort(lists: Shortlists, query: int, own_cell: int) -> None:
         cells[query, place], squares[query, place] = cell, square
     lists.lengths[query] = lists.n_neighbors
     lists.limits[query] = squares[query, lists.n_neighbors - 1]
+    lists.ranks[query] = tie_break(own_cell, cells[query, lists.n_neighbors - 1])
