@@ -16,6 +16,7 @@ from pathlib import Path
 import anndata
 import pandas as pd
 import scib
+from scipy import sparse
 
 import sc_metrics.scib as ours
 
@@ -49,6 +50,8 @@ def bone_marrow(folder):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    # scanpy 1.11 calls this on what pynndescent returns, which is a sparse array in newer versions.
+    sparse.csr_array.getnnz = lambda graph, axis=None: sparse.csr_matrix(graph).getnnz(axis)
     for package in ours, scib:  # both compile on their first call, and scanpy only for over 8,192 cells
         run(package, *before_and_after(8500), {"ilisi_": True})
         run(package, *before_and_after(), WITHOUT_R)
