@@ -163,6 +163,8 @@ def scib_metrics_calls(name, data):
 
 def scib_calls(name, data):
     package, adata, graph = import_module(name), data.adata, data.graph
+    # scanpy 1.11 calls this on what pynndescent returns, which is a sparse array in newer versions.
+    sparse.csr_array.getnnz = lambda graph, axis=None: sparse.csr_matrix(graph).getnnz(axis)
     me, before = package.me, anndata.AnnData(data.before, obs=adata.obs)
 
     def linked():

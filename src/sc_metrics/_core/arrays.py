@@ -12,9 +12,10 @@ def sort_by_code(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the cells in order of code, without those coded -1, and where each code's run starts and the last ends."""
     # NumPy sorts integers of up to 16 bits in linear time.
     narrow = (codes + 1).astype(np.min_scalar_type(codes.max(initial=0) + 1))
-    order = np.argsort(narrow, kind="stable")[np.count_nonzero(codes < 0) :]
-    starts = np.flatnonzero(np.diff(codes[order], prepend=-1, append=-1))
-    return order, starts if len(order) else np.zeros(1, np.intp)
+    order = np.argsort(narrow, kind="stable")[len(codes) - np.count_nonzero(narrow) :]
+    in_order = narrow.take(order)
+    changes = np.flatnonzero(in_order[1:] != in_order[:-1]) + 1
+    return order, np.concatenate([[0], changes, [len(order)]]) if len(order) else np.zeros(1, np.intp)
 
 
 def cells_by_code(codes: np.ndarray) -> list[np.ndarray]:
