@@ -27,9 +27,8 @@ SCIB_FLAGS = "ari_ nmi_ silhouette_ pcr_ isolated_labels_ graph_conn_ trajectory
 BENCHMARKER_SCRIPT = """
 import sys, anndata
 from scib_metrics.benchmark import Benchmarker
-benchmarker = Benchmarker(
-    anndata.read_h5ad(sys.argv[1]), "batch", "cell_type", ["X_emb"], pre_integrated_embedding_obsm_key="X_pca", n_jobs=-1
-)
+adata = anndata.read_h5ad(sys.argv[1])
+benchmarker = Benchmarker(adata, "batch", "cell_type", ["X_emb"], pre_integrated_embedding_obsm_key="X_pca", n_jobs=-1)
 benchmarker.benchmark()
 print(benchmarker.get_results())
 """

@@ -22,9 +22,8 @@ import pandas as pd
 from contenders import CALLS, OURS, PEERS, Data
 from workload import SHAPES, load, with_everything
 
-# A call is repeated, and its best time counts, until its calls have taken this long together.
-ENOUGH_SECONDS = 8
-MOST_CALLS = 4
+# The best call counts. There is another while the calls so far have taken less than the next of these seconds.
+REPEAT_UNDER = [40, 1, 0.5, 0.3, 0.2, 0.2, 0]
 # The peers' work for the default metrics. `leiden_10` doubles their ten resolutions to our twenty.
 DEFAULT_PARTS = ["bras", "batch_asw", "label_asw", "ilisi", "cilisi", "leiden_nmi", "leiden_10"]
 
@@ -45,7 +44,7 @@ def measure(call, data):
     ctypes.CDLL(None).malloc_trim(0)  # or the call would reuse freed memory unseen
     Path("/proc/self/clear_refs").write_text("5")
     resident, times = megabytes("VmRSS"), []
-    while len(times) < MOST_CALLS and sum(times) < ENOUGH_SECONDS:
+    while not times or sum(times) < REPEAT_UNDER[len(times) - 1]:
         data.charged, start = 0, time.perf_counter()
         value = call()
         times.append(time.perf_counter() - start + data.charged)
