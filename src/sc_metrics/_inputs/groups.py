@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from anndata import AnnData
 
 MAX_GROUPS = 20_000
+_FEW_GROUPS = 100
+# Counts trail off into values that only one cell has, where hardly any batch is a single cell.
+_SINGLES_AMONG_COUNTS = 0.05
 
 # What `astype(str)` and text files make of a missing value. "NA" and "None" can be real names, so they stay.
 _MISSING_AS_TEXT = ("", "nan", "<NA>")
@@ -68,7 +71,7 @@ def as_groups(values: Any, key: str, n_cells: int | None = None) -> Groups:
     n_groups, n_known = len(groups.names), int(groups.known.sum())
     if not n_known:
         raise ValueError(f"No cell has a value in {key!r}.")
-    if n_groups == n_known > 1 or n_groups > max(100, n_known / 2):
+    if n_groups == n_known > 1 or n_groups > max(_FEW_GROUPS, n_known / 2):
         raise ValueError(
             f"{key!r} has {n_groups:,} different values among {n_known:,} cells, so it looks like barcodes or a "
             "measurement. Give a column of batches or cell types."
@@ -76,6 +79,15 @@ def as_groups(values: Any, key: str, n_cells: int | None = None) -> Groups:
     if n_groups > MAX_GROUPS:
         raise ValueError(f"{key!r} has {n_groups:,} different values; the limit is {MAX_GROUPS:,}.")
     return groups
+
+
+def are_quantities(column: pd.Series) -> bool:
+    """Say whether a covariate is a measurement. Whole numbers name groups unless they look like counts."""
+    if not pd.api.types.is_numeric_dtype(values := column.dropna().infer_objects()):
+        return False
+    numbers, counts = np.unique(values.to_numpy(float), return_counts=True)
+    like_counts = len(numbers) > min(_FEW_GROUPS, len(values) / 2) and np.mean(counts == 1) > _SINGLES_AMONG_COUNTS
+    return bool(like_counts or (numbers != numbers.round()).any())
 
 
 def read_column(adata: "AnnData", key: str) -> Any:

@@ -10,7 +10,7 @@ from sc_metrics._core.arrays import Matrix
 from sc_metrics._core.regression import component_regression, variance_removed
 from sc_metrics._inputs.embedding import read_embedding
 from sc_metrics._inputs.errors import UndefinedMetricError, warn_left_out
-from sc_metrics._inputs.groups import Groups, as_groups, missing_cautions, read_column, require_groups
+from sc_metrics._inputs.groups import Groups, are_quantities, as_groups, missing_cautions, read_column, require_groups
 from sc_metrics._inputs.keys import check_choice, check_count
 from sc_metrics._inputs.measurements import as_expression, read_expression
 from sc_metrics._runtime.tasks import Runner, open_runner
@@ -19,9 +19,6 @@ from sc_metrics.scib._call import Call, open_call
 from sc_metrics.scib._stored import PCA, has_expression
 
 Covariate: TypeAlias = Groups | pd.DataFrame
-
-# Up to this many different whole numbers are always names; more are names only if each is given to several cells.
-_FEW_NUMBERS = 100
 
 
 def pcr_comparison(
@@ -93,7 +90,7 @@ def pc_regression(
     """Return :func:`pcr` for a matrix of cells x features, or of components whose variances are ``pca_var``.
 
     ``covariate`` has a value per cell. Whole numbers are names of groups, as batches often are, unless they look like
-    counts: over 100 different ones, some of which occur once. Other numbers are quantities, and so is every numeric
+    counts: over 100 different ones, over 5% of which occur once. Other numbers are quantities, and so is every numeric
     column of a table. ``svd_solver`` has no effect.
     """
     check_regression(n_comps, linreg_method)
@@ -154,11 +151,7 @@ def _as_covariate(values: Any, key: str) -> Covariate:
     if np.ndim(values) == 2:
         return pd.get_dummies(pd.DataFrame(values).infer_objects())
     column = pd.Series(values)
-    if pd.api.types.is_numeric_dtype(column):
-        numbers, counts = np.unique(column.dropna().to_numpy(float), return_counts=True)
-        if (numbers != numbers.round()).any() or (len(numbers) > _FEW_NUMBERS and counts.min() == 1):
-            return column.to_frame(key)
-    return as_groups(column, key)
+    return column.to_frame(key) if are_quantities(column) else as_groups(column, key)
 
 
 def _regress(

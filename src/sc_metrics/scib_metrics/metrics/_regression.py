@@ -7,12 +7,10 @@ import pandas as pd
 
 from sc_metrics._core.regression import component_regression, variance_removed
 from sc_metrics._inputs.errors import UndefinedMetricError, warn_left_out
+from sc_metrics._inputs.groups import are_quantities
 from sc_metrics._inputs.keys import check_count
 from sc_metrics._runtime.tasks import open_runner
 from sc_metrics.scib_metrics._arrays import Checked, one_column, open_points, read_points
-
-# Whole numbers with no more different values than this are taken for numbered batches.
-_MOST_NUMBERED_BATCHES = 100
 
 
 def pcr_comparison(
@@ -28,8 +26,8 @@ def pcr_comparison(
     X_pre, X_post
         Cells x dimensions, before and after integration.
     covariate
-        Each cell's batch, or a measurement. Whole numbers with up to 100 different values count as batches, unless
-        ``categorical=False`` is given.
+        Each cell's batch, or a measurement. Whole numbers count as batches, unless ``categorical=False`` is given or
+        they look like counts: over 100 different ones, over 5% of which occur once.
     scale
         False returns ``R_post - R_pre`` instead.
     **kwargs
@@ -38,9 +36,7 @@ def pcr_comparison(
     embeddings = read_points(X_pre, "X_pre"), read_points(X_post, "X_post")
     if len(embeddings[0].values) != len(embeddings[1].values):
         raise ValueError(f"'X_pre' has {len(embeddings[0].values):,} cells and 'X_post' {len(embeddings[1].values):,}.")
-    if "categorical" not in kwargs:
-        numbers = pd.Series(one_column(covariate)).dropna()
-        kwargs["categorical"] = _are_numbers(numbers) and _are_batch_numbers(numbers)
+    kwargs.setdefault("categorical", not are_quantities(pd.Series(one_column(covariate))))
     before, after = explained_shares(embeddings, covariate, **kwargs)
     if not scale:
         return after - before
@@ -75,11 +71,6 @@ def explained_shares(
 
 def _are_numbers(values: pd.Series) -> bool:
     return pd.api.types.is_numeric_dtype(values.infer_objects())
-
-
-def _are_batch_numbers(values: pd.Series) -> bool:
-    distinct = np.unique(values.to_numpy(float))
-    return len(distinct) <= min(_MOST_NUMBERED_BATCHES, len(values) / 2) and bool((distinct == distinct.round()).all())
 
 
 def _read_batches(embedding: Checked, covariate: Any) -> tuple[np.ndarray, np.ndarray]:
