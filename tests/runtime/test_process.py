@@ -101,3 +101,12 @@ def test_importing_the_package_loads_no_heavy_library():
 def test_bras_compiles_nothing():
     call = "import sc_metrics, helpers; sc_metrics.bras(helpers.make_adata(), 'batch', 'cell_type', 'X_emb')"
     assert not loaded_by(call) & HEAVY
+
+
+@pytest.mark.slow
+def test_freshly_compiled_and_cached_kernels_give_the_same_bits(tmp_path):
+    call = "sc_metrics.label_asw(helpers.make_adata(3000, 30), 'cell_type', 'X_emb', per='cell')"
+    command = [sys.executable, "-c", f"import helpers, sc_metrics; print({call}.tolist())"]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "NUMBA_CACHE_DIR": str(tmp_path)}
+    fresh, cached = (subprocess.check_output(command, env=environment) for _ in range(2))
+    assert fresh == cached

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sc_metrics._core.arrays import squared_norms, without_gaps
-from sc_metrics._runtime.jit import kernel, vector_kernel
+from sc_metrics._runtime.jit import kernel
 from sc_metrics._runtime.tasks import Runner, stop_if_abandoned
 
 _TILE = 256
@@ -47,7 +47,7 @@ def _one_start(shared: tuple[np.ndarray, np.ndarray], draws: np.ndarray) -> Clus
     return Clustering(labels, _inertia(points, centres, labels))
 
 
-@vector_kernel
+@kernel
 def _seed(points: np.ndarray, squares: np.ndarray, draws: np.ndarray) -> np.ndarray:
     """Pick a centre for each row of uniform `draws`: of its candidates, the one that lowers the inertia most."""
     n_clusters, n_candidates = draws.shape
@@ -79,7 +79,7 @@ def _draw_in_proportion(weights: np.ndarray, draws: np.ndarray, drawn: np.ndarra
     return running[-1] > 0
 
 
-@vector_kernel
+@kernel
 def _try_candidates(
     points: np.ndarray, squares: np.ndarray, candidates: np.ndarray, nearest: np.ndarray, trials: np.ndarray
 ) -> None:
@@ -118,7 +118,7 @@ def _lloyd(points: np.ndarray, squares: np.ndarray, centres: np.ndarray, settled
     return labels
 
 
-@vector_kernel
+@kernel
 def _nearest_centres(
     points: np.ndarray, squares: np.ndarray, tile: np.ndarray, centres: np.ndarray, margins: np.ndarray
 ) -> np.ndarray:
@@ -193,7 +193,7 @@ def _shrink_margins(margins: np.ndarray, labels: np.ndarray, shifts: np.ndarray,
     return count
 
 
-@vector_kernel
+@kernel
 def _inertia(points: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> float:
     total = 0.0
     for point in range(len(points)):

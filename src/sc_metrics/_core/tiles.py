@@ -6,25 +6,27 @@ The product's rounding error is proportional to |x|^2 + |y|^2, which is why the 
 
 import numpy as np
 
-from sc_metrics._runtime.jit import vector_kernel
+from sc_metrics._runtime.jit import kernel
 
 # A product of this many queries with a few hundred members stays in the second-level cache.
 QUERIES_PER_TILE = 128
 
 
-@vector_kernel
+@kernel
 def pack_queries(points: np.ndarray, queries: np.ndarray, centre: np.ndarray, packed: np.ndarray) -> None:
     """Fill the first rows of `packed` with [-2x, |x|^2, 1] for the points at `queries`."""
     n_dims = len(centre)
     for row in range(len(queries)):
         query = queries[row]
-        norm = 0.0
         for dim in range(n_dims):
-            offset = points[query, dim] - centre[dim]
-            packed[row, dim] = -2 * offset
-            norm += offset * offset
-        packed[row, n_dims] = norm
-        packed[row, n_dims + 1] = 1
+            packed[row, dim] = -2 * (points[query, dim] - centre[dim])
+    for row in range(len(queries)):
+        even = odd = np.float32(0)
+        packed[row, n_dims] = 0  # completes the last pair
+        for pair in range((n_dims + 1) // 2):
+            even += packed[row, 2 * pair] * packed[row, 2 * pair]
+            odd += packed[row, 2 * pair + 1] * packed[row, 2 * pair + 1]
+        packed[row, n_dims], packed[row, n_dims + 1] = (even + odd) / 4, 1
 
 
 def pack_members(offsets: np.ndarray, packed: np.ndarray) -> None:
@@ -34,11 +36,16 @@ def pack_members(offsets: np.ndarray, packed: np.ndarray) -> None:
     packed[:, -1] = np.einsum("ij,ij->i", offsets, offsets)
 
 
-@vector_kernel
+@kernel
 def squared_distance(points: np.ndarray, first: int, second: int) -> float:
     """Return the squared distance between two points, computed directly in double precision."""
-    total = 0.0
-    for dim in range(points.shape[1]):
-        difference = np.float64(points[first, dim]) - points[second, dim]
-        total += difference * difference
-    return total
+    n_dims = points.shape[1]
+    a = b = c = d = 0.0  # four sums, so that an addition need not wait for the one before
+    for quad in range(n_dims // 4):
+        a += (np.float64(points[first, 4 * quad]) - points[second, 4 * quad]) ** 2
+        b += (np.float64(points[first, 4 * quad + 1]) - points[second, 4 * quad + 1]) ** 2
+        c += (np.float64(points[first, 4 * quad + 2]) - points[second, 4 * quad + 2]) ** 2
+        d += (np.float64(points[first, 4 * quad + 3]) - points[second, 4 * quad + 3]) ** 2
+    for dim in range(n_dims - n_dims % 4, n_dims):
+        a += (np.float64(points[first, dim]) - points[second, dim]) ** 2
+    return (a + b) + (c + d)

@@ -5,21 +5,14 @@ from typing import Any
 
 import numba
 
-
-def _compile(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    # Never parallel=True: that kills forked children and sums differently at each thread count.
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return numba.njit(function, cache=True, **options)
-    except RuntimeError:  # no cache folder is writable, as in containers and shared installs
-        return numba.njit(function, **options)
+# Never parallel=True: that kills forked children and sums differently at each thread count. Never fastmath: a kernel
+# loaded from the cache then adds in another order than when it was compiled, so results differ from run to run.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a serial function on its first call. It releases the GIL and rounds as written."""
-    return _compile(function)
-
-
-def vector_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile like `kernel`, but allow sums to be regrouped, so that their loops use SIMD."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+    try:
+        return numba.njit(function, cache=True, **_OPTIONS)
+    except RuntimeError:  # no cache folder is writable, as in containers and shared installs
+        return numba.njit(function, **_OPTIONS)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sc_metrics._core.tiles import QUERIES_PER_TILE, pack_queries, squared_distance
-from sc_metrics._runtime.jit import kernel, vector_kernel
+from sc_metrics._runtime.jit import kernel
 
 MEMBERS_PER_TILE = 512
 
@@ -13,6 +13,7 @@ MEMBERS_PER_TILE = 512
 _TOO_CLOSE = np.float32(2**-12)
 # So has one near the least that single precision holds, as happens beside a huge outlier.
 _TOO_SMALL = np.float32(2**-100)
+_ONES = np.ones(MEMBERS_PER_TILE, np.float32)
 
 
 class Members(NamedTuple):
@@ -35,7 +36,7 @@ def add_distances(
     Each distance serves both of its ends: it is also added to `member_sums[member, query's group]`.
     """
     query_sums = np.zeros(len(queries))
-    scratch = np.empty((QUERIES_PER_TILE, len(mean) + 2), np.float32), np.zeros(MEMBERS_PER_TILE, np.float32)
+    scratch = np.empty((QUERIES_PER_TILE, len(mean) + 2), np.float32), np.zeros(MEMBERS_PER_TILE, np.float32), _ONES
     for first in range(span.start, span.stop, MEMBERS_PER_TILE):
         tile = members.packed[first : min(first + MEMBERS_PER_TILE, span.stop)]
         tile_sums = member_sums[first - span.start :]
@@ -55,38 +56,37 @@ def _add_tile(
     member_sums: np.ndarray,
     packed: np.ndarray,
     columns: np.ndarray,
+    ones: np.ndarray,
 ) -> None:
     for first in range(0, len(queries), QUERIES_PER_TILE):
         some = queries[first : first + QUERIES_PER_TILE]
         pack_queries(points, some, mean, packed)
-        squares = np.dot(packed[: len(some)], tile.T)
+        distances = np.dot(packed[: len(some)], tile.T)
         for row in range(len(some)):
-            too_close = _TOO_CLOSE * packed[row, len(mean)] + _TOO_SMALL
-            total, any_close = _add_roots(squares, row, too_close, columns)
-            if any_close:
+            if _take_roots(distances, row, _TOO_CLOSE * packed[row, len(mean)] + _TOO_SMALL, columns):
                 for member in range(len(tile)):
-                    if squares[row, member] < too_close:
-                        distance = np.sqrt(squared_distance(points, some[row], first_member + member))
-                        columns[member] += distance
-                        total += distance
-            query_sums[first + row] += total
+                    if distances[row, member] == 0:
+                        distances[row, member] = np.sqrt(squared_distance(points, some[row], first_member + member))
+                        columns[member] += distances[row, member]
             # Columns add up in single precision, which is twice as fast, but only over one tile.
             group = query_groups[first + row]
             if row == len(some) - 1 or query_groups[first + row + 1] != group:
                 for member in range(len(tile)):
                     member_sums[member, group] += columns[member]
                     columns[member] = 0
+        totals = np.dot(distances, ones[: len(tile)])
+        for row in range(len(some)):
+            query_sums[first + row] += totals[row]
 
 
-@vector_kernel
-def _add_roots(squares: np.ndarray, row: int, too_close: np.float32, columns: np.ndarray) -> tuple[np.float64, bool]:
-    """Add a row's distances to `columns`. Return their total, and whether any pair was too close to be added."""
-    total = np.float32(0)
+@kernel
+def _take_roots(squares: np.ndarray, row: int, too_close: np.float32, columns: np.ndarray) -> bool:
+    """Turn a row into distances and add them to `columns`. Pairs that are too close get 0; say if there are any."""
     any_close = False
     for member in range(squares.shape[1]):
         close = squares[row, member] < too_close
         distance = np.sqrt(np.float32(0) if close else squares[row, member])
+        squares[row, member] = distance
         columns[member] += distance
-        total += distance
         any_close |= close
-    return np.float64(total), any_close
+    return any_close
