@@ -4,8 +4,10 @@ All jobs start from an embedding, except `graph_ilisi` and `leiden_10`, which st
 """
 
 import inspect
+import re
 import subprocess
 import sys
+import tempfile
 import time
 from functools import cached_property, partial
 from importlib import import_module
@@ -20,7 +22,7 @@ import sc_metrics
 from sc_metrics.evaluation.table import METRICS
 
 OURS = ["function", "evaluate", "scib face", "scib-metrics face", "command line"]
-PEERS = ["scib-metrics", "scikit-learn", "ann-search", "scib"]
+PEERS = ["scib-metrics", "scikit-learn", "ann-search exact", "ann-search IVF", "scib"]
 TEN_RESOLUTIONS = [step / 5 for step in range(1, 11)]
 SCIB_FLAGS = "ari_ nmi_ silhouette_ pcr_ isolated_labels_ graph_conn_ trajectory_ lisi_graph_ cell_cycle_ hvg_score_"
 
@@ -34,6 +36,12 @@ print(benchmarker.get_results())
 """
 
 
+def megabytes(field, process="self"):
+    """Return a figure from a process's status, or 0 if it has ended."""
+    found = re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
+    return int(found[1]) / 1024 if found else 0
+
+
 class Data:
     """One data set. A step that several jobs need runs once, and its time is charged to each."""
 
@@ -41,7 +49,7 @@ class Data:
         self.path, self.adata = path, anndata.read_h5ad(path)
         self.points, self.before = self.adata.obsm["X_emb"], self.adata.obsm["X_pca"]
         self.batches, self.labels = (np.asarray(self.adata.obs[key]) for key in ("batch", "cell_type"))
-        self.steps, self.charged = {}, 0.0
+        self.steps, self.charged, self.child_megabytes = {}, 0.0, 0.0
 
     def step(self, key, compute):
         if key in self.steps:
@@ -50,6 +58,15 @@ class Data:
             start = time.perf_counter()
             self.steps[key] = compute(), time.perf_counter() - start
         return self.steps[key][0]
+
+    def run(self, command):
+        """Run a process to its end, and note its peak memory."""
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
+            while child.poll() is None:
+                time.sleep(0.01)
+                self.child_megabytes = megabytes("VmHWM", child.pid) or self.child_megabytes
+        if child.returncode:
+            raise subprocess.CalledProcessError(child.returncode, command)
 
     def bare(self, graph=None):
         copy = anndata.AnnData(obs=self.adata.obs.copy(), obsm={"X_emb": self.points, "X_pca": self.before})
@@ -100,14 +117,19 @@ def evaluations(data):
 def commands(data):
     out = Path(data.path).with_suffix(".csv")
 
-    def call(name=None):
+    def call(name=None, cold=False):
         options = ["--embed", embed_for(name), "--metric", name] if name else ["--embed", "X_emb"]
         options += ["--baseline", "X_pca"] if name and "baseline" in METRICS[name].needs else []
         command = [sys.executable, "-m", "sc_metrics", "score", data.path, "--batch", "batch", "--label", "cell_type"]
-        subprocess.run([*command, *options, "--out", out], check=True, capture_output=True)
+        with tempfile.TemporaryDirectory() as empty:
+            cache = ["env", f"NUMBA_CACHE_DIR={empty}"] if cold else []
+            data.run([*cache, *command, *options, "--out", out])
         return pd.read_csv(out)[name].iloc[-1] if name else None
 
-    return {name: partial(call, name) for name in METRICS} | {"whole_process": call}
+    return {name: partial(call, name) for name in METRICS} | {
+        "whole_process": call,
+        "whole_process_cold": partial(call, cold=True),
+    }
 
 
 def scib_metrics_calls(name, data):
@@ -156,7 +178,7 @@ def scib_metrics_calls(name, data):
     }
     if name == "scib_metrics":
         script = [sys.executable, "-c", BENCHMARKER_SCRIPT, data.path]
-        calls["whole_process"] = lambda: subprocess.run(script, check=True, capture_output=True) and None
+        calls["whole_process"] = lambda: data.run(script)
     return calls
 
 
@@ -202,11 +224,9 @@ def scikit_learn_calls(data):
     return {"label_asw": lambda: (silhouette_score(data.points, data.labels) + 1) / 2}
 
 
-def ann_search_calls(data):
-    from ann_search import IvfIndex
-
-    # Its quickest index on these data, which finds about 99% of the neighbours.
-    return {"neighbors": lambda: IvfIndex(n_neighbors=90).fit(data.points).kneighbors()[0][:, -1].mean()}
+def ann_search_calls(name, data):
+    index = getattr(import_module("ann_search"), name)
+    return {"neighbors": lambda: index(n_neighbors=90).fit(data.points).kneighbors()[0][:, -1].mean()}
 
 
 CALLS = {
@@ -218,5 +238,7 @@ CALLS = {
     "scib": partial(scib_calls, "scib"),
     "scib-metrics": partial(scib_metrics_calls, "scib_metrics"),
     "scikit-learn": scikit_learn_calls,
-    "ann-search": ann_search_calls,
+    # Its quickest exact index on these data, and its quickest of all, which finds about 99% of the neighbours.
+    "ann-search exact": partial(ann_search_calls, "KmknnIndex"),
+    "ann-search IVF": partial(ann_search_calls, "IvfIndex"),
 }

@@ -10,7 +10,6 @@ import contextlib
 import ctypes
 import io
 import json
-import re
 import subprocess
 import sys
 import tempfile
@@ -19,7 +18,7 @@ import warnings
 from pathlib import Path
 
 import pandas as pd
-from contenders import CALLS, OURS, PEERS, Data
+from contenders import CALLS, OURS, PEERS, Data, megabytes
 from workload import SHAPES, load, with_everything
 
 # The best call counts. There is another while the calls so far have taken less than the next of these seconds.
@@ -27,29 +26,36 @@ REPEAT_UNDER = [40, 1, 0.5, 0.3, 0.2, 0.2, 0]
 # The peers' work for the default metrics. `leiden_10` doubles their ten resolutions to our twenty.
 DEFAULT_PARTS = ["bras", "batch_asw", "label_asw", "ilisi", "cilisi", "leiden_nmi", "leiden_10"]
 
+# These are slow, and compile nothing that the other jobs do not.
+NOT_WARMED = {"whole_process", "whole_process_cold", "scib_everything", "isolated_labels_f1"}
+
 # How far values may lie apart: rounding, a peer's approximate neighbours, or clustering's seed.
 EXACT = dict.fromkeys(["bras", "batch_asw", "label_asw", "isolated_labels_asw", "pcr_comparison"], 1e-4)
 TOLERANCES = EXACT | dict.fromkeys(["ilisi", "clisi", "cilisi", "graph_ilisi", "sbee"], 0.01)
 OTHER_TOLERANCE = 0.05
 # The native definition differs from the peers' on purpose, so only a face is compared with its peer.
-FACES_ONLY = {"kbet", "kbet_per_label", "graph_connectivity", "isolated_labels_asw", "isolated_labels_f1", "neighbors"}
-
-
-def megabytes(field):
-    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+FACES_ONLY = {
+    "kbet",
+    "kbet_per_label",
+    "graph_connectivity",
+    "isolated_labels_asw",
+    "isolated_labels_f1",
+    "neighbors",
+    "sbee",
+}
 
 
 def measure(call, data):
-    """Return the value, the best seconds, and the most memory that the call added to this process."""
+    """Return the value, the best seconds, and the most memory that the call added here or took in a child."""
     ctypes.CDLL(None).malloc_trim(0)  # or the call would reuse freed memory unseen
     Path("/proc/self/clear_refs").write_text("5")
-    resident, times = megabytes("VmRSS"), []
+    resident, times, data.child_megabytes = megabytes("VmRSS"), [], 0
     while not times or sum(times) < REPEAT_UNDER[len(times) - 1]:
         data.charged, start = 0, time.perf_counter()
         value = call()
         times.append(time.perf_counter() - start + data.charged)
     value = None if value is None else float(value)
-    return {"value": value, "seconds": min(times), "megabytes": megabytes("VmHWM") - resident}
+    return {"value": value, "seconds": min(times), "megabytes": data.child_megabytes or megabytes("VmHWM") - resident}
 
 
 def work(contender, paths, jobs, skipped):
@@ -68,7 +74,7 @@ def work(contender, paths, jobs, skipped):
             try:
                 with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
                     if path == paths[0]:
-                        if contender != "command line" and job != "whole_process":
+                        if contender != "command line" and job not in NOT_WARMED:
                             call()
                         continue
                     row = measure(call, data)
@@ -84,9 +90,14 @@ def compare(rows):
     peers = rows[rows["contender"].isin(PEERS)].sort_values("seconds")
     fastest = peers.drop_duplicates(["data", "job"])
     parts = fastest[fastest["job"].isin(DEFAULT_PARTS)].groupby("data")["seconds"].sum(min_count=len(DEFAULT_PARTS))
-    fastest = pd.concat([fastest, parts.reset_index().assign(job="default_metrics", contender="sum of the fastest")])
+    cold = fastest[fastest["job"] == "whole_process"].assign(job="whole_process_cold")
+    fastest = pd.concat(
+        [fastest, cold, parts.reset_index().assign(job="default_metrics", contender="sum of the fastest")]
+    )
     table = rows[rows["contender"].isin(OURS)].merge(fastest, "left", ["data", "job"], suffixes=("", "_peer"))
     table["ratio"] = table["seconds_peer"] / table["seconds"]
+    # One metric from the command line includes Python's start, which a peer's function call does not.
+    table.loc[(table["contender"] == "command line") & ~table["job"].str.startswith("whole"), "ratio"] = None
     values = peers.set_index(["data", "job", "contender"])["value"]
 
     def agrees(row):

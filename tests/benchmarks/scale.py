@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from run import megabytes
+from contenders import megabytes
 from workload import as_adata, atlas
 
 import sc_metrics
@@ -68,12 +68,12 @@ def cluster(adata):
             before = loopback_megabytes()
             results.append(timed(adata, client=client).scores)
             peaks = [round(peak) for peak in client.run(megabytes, "VmHWM").values()]
-            received = client.run(lambda dask_worker: dask_worker.transfer_incoming_bytes_total // 2**20)
+            passed_on = client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total // 2**20)
             print(
                 f"  {n_workers} workers: peaks {peaks} MB, {loopback_megabytes() - before:,.0f} MB over loopback",
                 end="",
             )
-            print(f", of which {list(received.values())} MB from worker to worker")
+            print(f", of which {sum(passed_on.values())} MB from worker to worker")
     print("identical:", results[0].equals(results[1]))
 
 
@@ -82,6 +82,7 @@ def loopback_megabytes():
 
 
 def interrupt(adata):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job would ignore it
     warm_up()
     track = Progress.track
     for metric, stage, delay in [

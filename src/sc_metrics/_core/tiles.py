@@ -29,6 +29,16 @@ def pack_queries(points: np.ndarray, queries: np.ndarray, centre: np.ndarray, pa
         packed[row, n_dims], packed[row, n_dims + 1] = (even + odd) / 4, 1
 
 
+@kernel
+def multiply(packed_queries: np.ndarray, packed_members: np.ndarray, room: np.ndarray) -> np.ndarray:
+    """Return queries x members of squared distances, in the flat array `room`.
+
+    A new array for each tile would do, except on Dask's workers, whose allocator gives every one back to the system.
+    """
+    shape = len(packed_queries), len(packed_members)
+    return np.dot(packed_queries, packed_members.T, room[: shape[0] * shape[1]].reshape(shape))
+
+
 def pack_members(offsets: np.ndarray, packed: np.ndarray) -> None:
     """Fill `packed` with [y, 1, |y|^2] for points given as offsets from their centre."""
     packed[:, :-2] = offsets

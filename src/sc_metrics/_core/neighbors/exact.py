@@ -14,7 +14,7 @@ from sc_metrics._core.neighbors.index import Index
 from sc_metrics._core.neighbors.lists import Neighbors
 from sc_metrics._core.neighbors.shortlist import ANY_RANK, Shortlists, bound_on_smallest, new_shortlists, sort, thin
 from sc_metrics._core.neighbors.ties import tie_break
-from sc_metrics._core.tiles import QUERIES_PER_TILE, pack_queries, squared_distance
+from sc_metrics._core.tiles import QUERIES_PER_TILE, multiply, pack_queries, squared_distance
 from sc_metrics._runtime.jit import kernel
 
 _EPSILON = float(np.finfo(np.float32).eps)
@@ -40,6 +40,7 @@ class _Visit(NamedTuple):
     packed_queries: np.ndarray
     member_positions: np.ndarray
     packed_members: np.ndarray
+    products: np.ndarray
     hits: np.ndarray
 
 
@@ -52,6 +53,7 @@ def search_blocks(index: Index, blocks: slice, queries: np.ndarray, n_neighbors:
         packed_queries=np.empty((QUERIES_PER_TILE, width), np.float32),
         member_positions=np.empty(most_members, np.uint32),
         packed_members=np.empty((most_members, width), np.float32),
+        products=np.empty(QUERIES_PER_TILE * most_members, np.float32),
         hits=np.empty(most_members, np.uint32),
     )
     lists = new_shortlists(len(queries), n_neighbors)
@@ -94,7 +96,7 @@ def _search(
         for first in range(0, n_queries if len(members) else 0, QUERIES_PER_TILE):
             positions = visit.query_positions[first : min(first + QUERIES_PER_TILE, n_queries)]
             pack_queries(index.points, positions, index.centres[block], visit.packed_queries)
-            screened = np.dot(visit.packed_queries[: len(positions)], members.T)
+            screened = multiply(visit.packed_queries[: len(positions)], members, visit.products)
             _admit(index, screened, first, index.radii[block], rounding, lists, visit)
     for query in range(len(queries)):
         thin(lists, query)

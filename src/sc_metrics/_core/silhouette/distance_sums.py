@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sc_metrics._core.tiles import QUERIES_PER_TILE, pack_queries, squared_distance
+from sc_metrics._core.tiles import QUERIES_PER_TILE, multiply, pack_queries, squared_distance
 from sc_metrics._runtime.jit import kernel
 
 MEMBERS_PER_TILE = 512
@@ -36,7 +36,9 @@ def add_distances(
     Each distance serves both of its ends: it is also added to `member_sums[member, query's group]`.
     """
     query_sums = np.zeros(len(queries))
-    scratch = np.empty((QUERIES_PER_TILE, len(mean) + 2), np.float32), np.zeros(MEMBERS_PER_TILE, np.float32), _ONES
+    packed, columns = np.empty((QUERIES_PER_TILE, len(mean) + 2), np.float32), np.zeros(MEMBERS_PER_TILE, np.float32)
+    room = np.empty(min(len(queries), QUERIES_PER_TILE) * min(span.stop - span.start, MEMBERS_PER_TILE), np.float32)
+    scratch = packed, columns, room, _ONES
     for first in range(span.start, span.stop, MEMBERS_PER_TILE):
         tile = members.packed[first : min(first + MEMBERS_PER_TILE, span.stop)]
         tile_sums = member_sums[first - span.start :]
@@ -56,12 +58,13 @@ def _add_tile(
     member_sums: np.ndarray,
     packed: np.ndarray,
     columns: np.ndarray,
+    room: np.ndarray,
     ones: np.ndarray,
 ) -> None:
     for first in range(0, len(queries), QUERIES_PER_TILE):
         some = queries[first : first + QUERIES_PER_TILE]
         pack_queries(points, some, mean, packed)
-        distances = np.dot(packed[: len(some)], tile.T)
+        distances = multiply(packed[: len(some)], tile, room)
         for row in range(len(some)):
             if _take_roots(distances, row, _TOO_CLOSE * packed[row, len(mean)] + _TOO_SMALL, columns):
                 for member in range(len(tile)):
