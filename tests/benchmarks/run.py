@@ -34,15 +34,8 @@ EXACT = dict.fromkeys(["bras", "batch_asw", "label_asw", "isolated_labels_asw", 
 TOLERANCES = EXACT | dict.fromkeys(["ilisi", "clisi", "cilisi", "graph_ilisi", "sbee"], 0.01)
 OTHER_TOLERANCE = 0.05
 # The native definition differs from the peers' on purpose, so only a face is compared with its peer.
-FACES_ONLY = {
-    "kbet",
-    "kbet_per_label",
-    "graph_connectivity",
-    "isolated_labels_asw",
-    "isolated_labels_f1",
-    "neighbors",
-    "sbee",
-}
+FACES_ONLY = {"kbet", "kbet_per_label", "graph_connectivity", "isolated_labels_asw", "isolated_labels_f1", "sbee"}
+FACES_ONLY |= {"neighbors", "leiden_nmi", "pcr_comparison"}
 
 
 def measure(call, data):
@@ -86,7 +79,7 @@ def work(contender, paths, jobs, skipped):
 
 def compare(rows):
     """Return a row for each of our timings, with the fastest peer's and whether the values agree."""
-    rows = rows.dropna(subset="seconds")
+    rows = rows.dropna(subset="seconds").astype({"value": float})
     peers = rows[rows["contender"].isin(PEERS)].sort_values("seconds")
     fastest = peers.drop_duplicates(["data", "job"])
     parts = fastest[fastest["job"].isin(DEFAULT_PARTS)].groupby("data")["seconds"].sum(min_count=len(DEFAULT_PARTS))

@@ -68,12 +68,7 @@ def cluster(adata):
             before = loopback_megabytes()
             results.append(timed(adata, client=client).scores)
             peaks = [round(peak) for peak in client.run(megabytes, "VmHWM").values()]
-            passed_on = client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total // 2**20)
-            print(
-                f"  {n_workers} workers: peaks {peaks} MB, {loopback_megabytes() - before:,.0f} MB over loopback",
-                end="",
-            )
-            print(f", of which {sum(passed_on.values())} MB from worker to worker")
+            print(f"  {n_workers} workers: peaks {peaks} MB, {loopback_megabytes() - before:,.0f} MB over loopback")
     print("identical:", results[0].equals(results[1]))
 
 

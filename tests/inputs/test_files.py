@@ -34,6 +34,14 @@ def test_only_what_is_asked_for_is_read(adata, tmp_path, name):
     assert_same_cells(parts, adata)
 
 
+def test_an_x_stored_as_none_is_no_embedding(adata, tmp_path):
+    path = write(adata, tmp_path / "data.h5ad")
+    with h5py.File(path, "a") as file:
+        anndata.io.write_elem(file, "X", None)
+    with pytest.raises(ValueError, match="'X' is not in the embeddings"):
+        read_parts(path, COLUMNS, {"X": "X"})
+
+
 def test_a_5_gb_matrix_is_never_read(adata, tmp_path):
     path = write(adata, tmp_path / "data.h5ad")
     shape = (adata.n_obs, 5 * 2**30 // (4 * adata.n_obs) + 1)

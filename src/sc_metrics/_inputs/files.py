@@ -77,13 +77,15 @@ def _read_store(
             available = np.atleast_1d(obs.attrs["column-order"]).tolist()  # R writes a single name as a scalar
             values = {column: _read_column(obs, column) for column in columns if column in available}
             cells = pd.DataFrame(values, index=pd.Index(read_elem(obs[obs.attrs["_index"]])))
-        adata = anndata.AnnData(read(root["X"]) if expression and "X" in root else None, cells)
+        # anndata 0.12.0 writes an X of None as an element.
+        has_x = "X" in root and getattr(root["X"], "attrs", {}).get("encoding-type") != "null"
+        adata = anndata.AnnData(read(root["X"]) if expression and has_x else None, cells)
         obsm, obsp = root.get("obsm", {}), root.get("obsp", {})
         for name, key in embeds.items():
             if key in list(obsp) and key not in obsm:
                 adata.obsp[name] = read(obsp[key])
                 continue
-            if key == "X" and key in root and key not in obsm:
+            if key == "X" and has_x and key not in obsm:
                 element = root[key]
             else:
                 check_key(key, [*obsm, *obsp], f"the embeddings (obsm) or graphs (obsp) of {path}")
