@@ -6,6 +6,7 @@ The product's rounding error is proportional to |x|^2 + |y|^2, which is why the 
 
 import numpy as np
 
+from sc_metrics._core.arrays import squared_norms
 from sc_metrics._runtime.jit import kernel
 
 # A product of this many queries with a few hundred members stays in the second-level cache.
@@ -43,7 +44,7 @@ def pack_members(offsets: np.ndarray, packed: np.ndarray) -> None:
     """Fill `packed` with [y, 1, |y|^2] for points given as offsets from their centre."""
     packed[:, :-2] = offsets
     packed[:, -2] = 1
-    packed[:, -1] = np.einsum("ij,ij->i", offsets, offsets)
+    packed[:, -1] = squared_norms(offsets)
 
 
 @kernel
