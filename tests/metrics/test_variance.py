@@ -90,6 +90,15 @@ def test_every_way_to_the_components_agrees_with_the_svd(store, shape, direct, r
     assert found == pytest.approx(naive_pcr(counts, np.c_[counts.sum(axis=1), counts[:, 0]], 5), abs=1e-7)
 
 
+@pytest.mark.parametrize("categorical", [True, False])
+def test_far_constant_and_sorted_columns_lose_no_digits(categorical, runner):
+    rng, codes = np.random.default_rng(0), np.repeat([0, 1, 2], [5, 2000, 995])
+    near = rng.normal(size=(3000, 4)) + np.outer(codes, [0, 1, 3, 50])
+    far = np.c_[near + 1e7, np.full(3000, 1e12 / 3)]
+    found = regression.component_regression(far, codes, runner, categorical=categorical)
+    assert found == pytest.approx(naive_pcr(near, codes.astype(str) if categorical else codes), abs=1e-9)
+
+
 def test_given_variances_weigh_the_columns(runner):
     codes = np.arange(40) % 2
     columns = np.c_[codes, np.arange(40) // 2 % 2].astype(float)

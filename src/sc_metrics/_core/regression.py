@@ -11,6 +11,7 @@ from sc_metrics._runtime.tasks import Runner, spans
 
 _VALUES_PER_TASK = 1 << 18
 _LEAST_ROWS_PER_TASK = 1024
+_ROWS_FOR_ORIGIN = 256
 # With a shorter side up to this, a table of all products is quicker than iterating.
 _LARGEST_DIRECT = 2500
 _SMALLEST_SINGLE = 300
@@ -37,11 +38,12 @@ def component_regression(
         matrix = principal_components(matrix, n_components, runner, single=_suits_single(matrix, n_components))
     # Summed over all components, explained and total variance are those of the columns, so no rotation is needed.
     design = _group_design(covariates) if categorical else _linear_design(covariates)
-    blocks = _row_blocks(matrix)
-    projected, total = np.zeros((design.shape[1], matrix.shape[1])), np.zeros(matrix.shape[1])
-    for products, squares in runner.local().map(_project, (matrix, _means(matrix), design), blocks, "regression"):
-        projected += products
-        total += squares
+    # A first pass for the means is spared by measuring from those of a few rows, and correcting the sums afterwards.
+    n_cells, blocks = matrix.shape[0], _row_blocks(matrix)
+    origin = _means(_dense(matrix[:: 1 + n_cells // _ROWS_FOR_ORIGIN]))
+    sums = reduce(np.add, runner.local().map(_project, (matrix, origin, design), blocks, "regression"))
+    means = sums[-2] / n_cells
+    projected, total = sums[:-2] - np.outer(design.sum(axis=0), means), sums[-1] - n_cells * means**2
     explained = squared_norms(projected.T)
     if variances is not None:
         explained, total = variances * explained / np.where(total, total, 1), np.asarray(variances)
@@ -101,8 +103,12 @@ def _means(matrix: Matrix) -> np.ndarray:
     return np.ones(matrix.shape[0]) @ matrix / matrix.shape[0]
 
 
+def _dense(block: Matrix) -> np.ndarray:
+    return block if isinstance(block, np.ndarray) else block.toarray()
+
+
 def _centred(block: Matrix, means: np.ndarray) -> np.ndarray:
-    return (block if isinstance(block, np.ndarray) else block.toarray()) - means
+    return _dense(block) - means
 
 
 def _group_design(codes: np.ndarray) -> sparse.csr_array:
@@ -118,10 +124,11 @@ def _linear_design(covariates: np.ndarray) -> np.ndarray:
     return linalg.orth(columns / np.where(lengths, lengths, 1))
 
 
-def _project(shared: tuple[Matrix, np.ndarray, Matrix], rows: slice) -> tuple[np.ndarray, np.ndarray]:
-    matrix, means, design = shared
-    block = _centred(matrix[rows], means)
-    return design[rows].T @ block, squared_norms(block.T)
+def _project(shared: tuple[Matrix, np.ndarray, Matrix], rows: slice) -> np.ndarray:
+    """Return the offsets' products with each column of the design, then a row of their sums and one of squares."""
+    matrix, origin, design = shared
+    block = _centred(matrix[rows], origin)
+    return np.vstack([design[rows].T @ block, np.ones(len(block)) @ block, squared_norms(block.T)])
 
 
 def _column_products(shared: tuple[Matrix, np.ndarray], rows: slice) -> np.ndarray:

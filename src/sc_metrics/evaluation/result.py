@@ -115,7 +115,9 @@ class Evaluation:
 
 def with_summaries(scores: pd.DataFrame) -> pd.DataFrame:
     """Return a table of metrics with the summary columns added."""
-    scores = scores.copy()
+    # NumPy does the sums, since pandas takes a millisecond over them.
+    columns = dict(zip(scores.columns, scores.to_numpy(float).T, strict=True))
+    missing = np.full(len(scores), np.nan)
     for summary, weights in SUMMARIES.items():
-        scores[summary] = sum(weight * scores.get(part, np.nan) for part, weight in weights.items())
-    return scores
+        columns[summary] = sum(weight * columns.get(part, missing) for part, weight in weights.items())
+    return pd.DataFrame(np.column_stack(list(columns.values())), scores.index, list(columns))

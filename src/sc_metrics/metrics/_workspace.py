@@ -1,7 +1,8 @@
 """One embedding with its batches and labels: what every metric starts from."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from sc_metrics._core.lisi import Along
     from sc_metrics._core.neighbors.search import SearchMetric
     from sc_metrics.metrics._neighborhoods import Expected, Neighborhoods
+
+Result = TypeVar("Result")
 
 
 @dataclass
@@ -45,6 +48,7 @@ class Workspace:
     adata: "AnnData | None" = None
     cautions: list[str] = field(default_factory=list)
     _searches: dict[bytes, "Neighborhoods"] = field(default_factory=dict)
+    _results: dict[Hashable, Any] = field(default_factory=dict)
 
     @property
     def n_cells(self) -> int:
@@ -117,6 +121,12 @@ class Workspace:
                 None if self.queries is None else self.queries[cells],
             )
         return self._searches[key]
+
+    def once(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+        """Return what `compute` gives, or what it gave when this embedding was last asked for `key`."""
+        if key not in self._results:
+            self._results[key] = compute()
+        return self._results[key]
 
     def caution(self, message: str) -> None:
         """Record something that the caller is warned about, once, when the call ends."""

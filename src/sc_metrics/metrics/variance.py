@@ -1,6 +1,7 @@
 """Metrics that ask how much of an embedding's variance a covariate explains, before and after integration."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -115,7 +116,12 @@ def score_pcr_comparison(work: Workspace, baseline: Matrix | None = None, n_comp
     """Score the loss of variance between batches, since `baseline` or else the workspace's own."""
     batches = work.batches()
     cells = slice(None) if batches.known.all() else batches.known
-    before, after = _explained(work, baseline, cells, batches.codes[cells], n_components)
+    explained = partial(_explained, work, cells, batches.codes[cells], n_components)
+    if baseline is None:  # the ceiling asks for the baseline's share again
+        before = work.unintegrated().once((batches, n_components), lambda: explained(work.unintegrated().points))
+    else:
+        before = explained(baseline)
+    after = explained(work.points)
     if np.isnan(value := variance_removed(before, after)):
         raise UndefinedMetricError("The batches explain no variance in the baseline, or an embedding has none.")
     return Score(value)
@@ -130,8 +136,9 @@ def score_cell_cycle_conservation(
     scores = np.full(len(batches.names), np.nan)
     for cells in cells_by_code(np.where(known, batches.codes, -1)):
         if len(cells) >= _SMALLEST_BATCH:
-            explained = _explained(work, baseline, cells, covariates[cells], n_components)
-            scores[batches.codes[cells[0]]] = variance_conserved(*explained)
+            explained = partial(_explained, work, cells, covariates[cells], n_components)
+            before = explained(work.unintegrated().points if baseline is None else baseline)
+            scores[batches.codes[cells[0]]] = variance_conserved(before, explained(work.points))
     if np.isnan(scores).all():
         raise UndefinedMetricError(
             f"No batch in {batches.key!r} has {_SMALLEST_BATCH} cells whose variance the cell cycle helps to explain."
@@ -141,14 +148,13 @@ def score_cell_cycle_conservation(
 
 
 def _explained(
-    work: Workspace, baseline: Matrix | None, cells: np.ndarray | slice, covariates: np.ndarray, n_components: int
-) -> list[float]:
-    """Return the share of variance explained in the baseline and in the embedding. Integer covariates are codes."""
+    work: Workspace, cells: np.ndarray | slice, covariates: np.ndarray, n_components: int, points: Matrix
+) -> float:
+    """Return the share of the variance among `cells` that the covariates explain. Integer covariates are codes."""
     categorical = covariates.dtype.kind == "i"
-    return [
-        component_regression(points[cells], covariates, work.runner, categorical=categorical, n_components=n_components)
-        for points in (work.unintegrated().points if baseline is None else baseline, work.points)
-    ]
+    return component_regression(
+        points[cells], covariates, work.runner, categorical=categorical, n_components=n_components
+    )
 
 
 def _cell_cycle(work: Workspace, keys: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
