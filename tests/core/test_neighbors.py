@@ -47,6 +47,17 @@ def test_any_size_and_metric(n_cells, k, metric, runner):
     np.testing.assert_allclose(found.distances, distances, rtol=1e-9)
 
 
+@pytest.mark.parametrize("n_dims", [63, 64, 65, 129, 300])
+@pytest.mark.parametrize("telling", ["first", "last", "all"])
+def test_pairs_given_up_after_some_dimensions_are_never_neighbours(n_dims, telling, runner):
+    rng = np.random.default_rng(n_dims)
+    spreads = {"first": 0.9 ** np.arange(n_dims), "last": 0.9 ** np.arange(n_dims)[::-1], "all": 1}[telling]
+    points = (rng.normal(size=(1300, n_dims)) + 2 * rng.normal(size=(9, n_dims))[np.arange(1300) % 9]) * spreads
+    np.testing.assert_array_equal(
+        nearest_neighbors(points, Search(20), runner).indices, reference.neighbors(points, 20)[0]
+    )
+
+
 def test_search_within_parts_for_some_queries(runner):
     points, parts = awkward_points("no structure", 4000)
     parts[parts == 2] = -1
@@ -101,6 +112,20 @@ def test_supplied_lists_lose_the_cell_itself_and_their_padding():
     found = Neighbors.without_self(indices, np.array([[0, 5, 3], [0, 3, 0], [4, 5, 0]]), 2)
     assert found.indices.tolist() == [[1, 2], [0, -1], [1, 0]]
     assert found.distances.tolist() == [[3, 5], [3, np.inf], [4, 5]]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_supplied_lists_are_sorted_whichever_rows_need_it(seed):
+    rng = np.random.default_rng(seed)
+    indices, distances = rng.integers(100, size=(40, 6)), np.sort(rng.integers(5, size=(40, 6))).astype(np.float32)
+    distances[::3] = rng.permuted(distances[::3], axis=1)
+    absent, k = rng.random((40, 6)) < rng.choice([0, 0.1]), rng.integers(1, 8)
+    absent[:, 0] |= seed % 2 == 0
+    found = Neighbors.sorted(indices, distances, absent, k)
+    for row in range(40):
+        entries = sorted(zip(distances[row, ~absent[row]], indices[row, ~absent[row]], strict=True), key=lambda e: e[0])
+        expected = [*entries, *[(np.inf, -1)] * 6][: min(k, 6)]
+        assert list(zip(found.distances[row], found.indices[row], strict=True)) == expected
 
 
 @pytest.mark.parametrize("density", [0.004, 0.02, 0.5])

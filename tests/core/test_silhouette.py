@@ -3,8 +3,9 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.metrics import silhouette_samples
 
+from sc_metrics._core.runs import gather_runs
 from sc_metrics._core.silhouette import euclidean
-from sc_metrics._core.silhouette.bounds import could_be_nearest, shape_of
+from sc_metrics._core.silhouette.bounds import could_be_nearest, shapes_of
 from sc_metrics._core.silhouette.widths import silhouette_widths
 
 import reference
@@ -76,14 +77,13 @@ def test_coinciding_groups_and_lone_cells_have_width_zero(metric, runner):
     np.testing.assert_array_equal(silhouette_widths(points, groups, runner, metric=metric), expected)
 
 
-def test_bounds_keep_the_nearest_group_and_drop_most_others():
+def test_bounds_keep_the_nearest_group_and_drop_most_others(runner):
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(20), 60)
     points = 2 * rng.normal(size=(20, 8))[groups] + rng.exponential(size=(1200, 8))
-    members = points.reshape(20, 60, 8)
-    offsets = members - members.mean(axis=1, keepdims=True)
-    spreads = np.square(offsets).sum(axis=2).mean(axis=1)
-    possible = could_be_nearest(points, groups, members.mean(axis=1), spreads, list(map(shape_of, offsets)))
+    cells = np.arange(1200)
+    runs = gather_runs(points, 1.0, cells, np.arange(0, 1201, 60), runner)
+    possible = could_be_nearest(runs, cells, groups, slice(None), shapes_of(runs, runner))
     mean_distances = cdist(points, points).reshape(20, 60, -1).mean(axis=1)
     mean_distances[groups, np.arange(1200)] = np.inf
     assert possible[mean_distances.argmin(axis=0), np.arange(1200)].all()

@@ -104,9 +104,18 @@ def test_bras_compiles_nothing():
 
 
 @pytest.mark.slow
-def test_freshly_compiled_and_cached_kernels_give_the_same_bits(tmp_path):
-    call = "sc_metrics.label_asw(helpers.make_adata(3000, 30), 'cell_type', 'X_emb', per='cell')"
-    command = [sys.executable, "-c", f"import helpers, sc_metrics; print({call}.tolist())"]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "NUMBA_CACHE_DIR": str(tmp_path)}
-    fresh, cached = (subprocess.check_output(command, env=environment) for _ in range(2))
-    assert fresh == cached
+def test_kernels_give_the_same_bits_from_the_cache_and_the_same_values_on_a_plain_processor(tmp_path):
+    script = (
+        "import helpers, sc_metrics; adata = helpers.make_adata(3000, 70)\n"
+        "for metric in sc_metrics.label_asw, sc_metrics.clisi: print(*metric(adata, 'cell_type', 'X_emb', per='cell'))"
+    )
+
+    def values(**settings):
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "NUMBA_CACHE_DIR": str(tmp_path)}
+        output = subprocess.check_output([sys.executable, "-c", script], env=environment | settings)
+        return [float(value) for value in output.split()]
+
+    fresh = values()
+    assert values() == fresh
+    # numba then compiles for the least of this family of processors: narrow registers, and on x86 no fused product.
+    assert values(NUMBA_CPU_NAME="generic", NUMBA_ENABLE_AVX="0") == pytest.approx(fresh, abs=1e-6)

@@ -47,13 +47,6 @@ def unit_scale(points: np.ndarray) -> float:
     return float(np.ldexp(1.0, -np.frexp(max(float(points.max()), -float(points.min())))[1]))
 
 
-def take_scaled(points: np.ndarray, cells: np.ndarray, scale: float, out: np.ndarray) -> np.ndarray:
-    """Fill `out` with `points[cells] * scale`, which is exact for a power of two, and return those rows in float64."""
-    rows = np.multiply(points.take(cells, axis=0), scale, dtype=np.float64)
-    out[:] = rows
-    return rows
-
-
 def exact_mean(rows: np.ndarray) -> np.ndarray:
     """Return the mean row. Identical rows give that very row, where a plain mean would round."""
     return rows[0] + np.full(len(rows), 1 / len(rows)) @ (rows - rows[0])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sc_metrics._core.arrays import squared_norms, without_gaps
-from sc_metrics._runtime.jit import kernel
+from sc_metrics._runtime.jit import allocating_kernel, kernel
 from sc_metrics._runtime.tasks import Runner, stop_if_abandoned
 
 _TILE = 256
@@ -47,7 +47,7 @@ def _one_start(shared: tuple[np.ndarray, np.ndarray], draws: np.ndarray) -> Clus
     return Clustering(labels, _inertia(points, centres, labels))
 
 
-@kernel
+@allocating_kernel
 def _seed(points: np.ndarray, squares: np.ndarray, draws: np.ndarray) -> np.ndarray:
     """Pick a centre for each row of uniform `draws`: of its candidates, the one that lowers the inertia most."""
     n_clusters, n_candidates = draws.shape
@@ -70,7 +70,7 @@ def _seed(points: np.ndarray, squares: np.ndarray, draws: np.ndarray) -> np.ndar
     return centres
 
 
-@kernel
+@allocating_kernel
 def _draw_in_proportion(weights: np.ndarray, draws: np.ndarray, drawn: np.ndarray) -> bool:
     """Turn uniform `draws` into indices with the odds of `weights`. Return whether any weight is positive."""
     running = np.cumsum(weights)
@@ -79,7 +79,7 @@ def _draw_in_proportion(weights: np.ndarray, draws: np.ndarray, drawn: np.ndarra
     return running[-1] > 0
 
 
-@kernel
+@allocating_kernel
 def _try_candidates(
     points: np.ndarray, squares: np.ndarray, candidates: np.ndarray, nearest: np.ndarray, trials: np.ndarray
 ) -> None:
@@ -98,7 +98,7 @@ def _try_candidates(
                 row[point] = min(tile_nearest[point], distance if distance > _ROUNDING * square else 0.0)
 
 
-@kernel
+@allocating_kernel
 def _lloyd(points: np.ndarray, squares: np.ndarray, centres: np.ndarray, settled: float) -> np.ndarray:
     """Move `centres` to their points' means until they settle, and return the labels."""
     labels = np.full(len(points), -1, np.int32)
@@ -118,7 +118,7 @@ def _lloyd(points: np.ndarray, squares: np.ndarray, centres: np.ndarray, settled
     return labels
 
 
-@kernel
+@allocating_kernel
 def _nearest_centres(
     points: np.ndarray, squares: np.ndarray, tile: np.ndarray, centres: np.ndarray, margins: np.ndarray
 ) -> np.ndarray:
@@ -181,7 +181,7 @@ def _move_centres(centres: np.ndarray, sums: np.ndarray, sizes: np.ndarray, shif
     return total
 
 
-@kernel
+@allocating_kernel
 def _shrink_margins(margins: np.ndarray, labels: np.ndarray, shifts: np.ndarray, doubtful: np.ndarray) -> int:
     """List in `doubtful` the points whose margins the centres' moves may have used up, and count them."""
     largest = shifts.max()

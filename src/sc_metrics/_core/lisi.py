@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from sc_metrics._core.neighbors.lists import Neighbors
 from sc_metrics._runtime.jit import kernel
+from sc_metrics._runtime.lanes import lesser, load, multiply_add, spread, store, total
 
 Along = Literal["embedding", "graph"]
 
@@ -17,6 +18,12 @@ SHORT = 0.0
 _ENTROPY_TOLERANCE = 1e-9
 _MOST_STEPS = 200
 _LARGEST_STEP = 2.0
+
+_LANES = 16
+# A weight of exp(-64) is lost in rounding beside the nearest neighbour's, which is 1.
+_LARGEST_EXPONENT = 64.0
+_SQUARINGS = 8
+_SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
 
 
 @dataclass(frozen=True)
@@ -45,10 +52,10 @@ def inverse_simpson(neighbors: Neighbors, perplexity: float, codes: np.ndarray) 
     Each column must be numbered without gaps.
     """
     lisi = np.full((len(neighbors.indices), codes.shape[1]), np.nan)
-    weights = np.empty(neighbors.indices.shape[1])
+    room = np.empty((2, neighbors.indices.shape[1] + _LANES))
     # Without gaps no code reaches the number of cells. Untouched zeros cost less than finding the largest per block.
     shares = np.zeros(len(codes))
-    _fill_lisi(neighbors.indices, neighbors.distances, float(perplexity), codes, lisi, weights, shares)
+    _fill_lisi(neighbors.indices, neighbors.distances, float(perplexity), codes, lisi, *room, shares)
     return lisi
 
 
@@ -59,6 +66,7 @@ def _fill_lisi(
     perplexity: float,
     codes: np.ndarray,
     lisi: np.ndarray,
+    excesses: np.ndarray,
     weights: np.ndarray,
     shares: np.ndarray,
 ) -> None:
@@ -68,7 +76,7 @@ def _fill_lisi(
             length -= 1
         if not length:
             continue
-        total = _fill_weights(distances[cell, :length], perplexity, weights)
+        summed = _fill_weights(distances[cell, :length], perplexity, excesses, weights)
         for column in range(codes.shape[1]):
             for neighbor in range(length):
                 shares[codes[indices[cell, neighbor], column]] += weights[neighbor]
@@ -77,11 +85,11 @@ def _fill_lisi(
                 code = codes[indices[cell, neighbor], column]
                 simpson += shares[code] ** 2
                 shares[code] = 0
-            lisi[cell, column] = total**2 / simpson
+            lisi[cell, column] = summed**2 / simpson
 
 
 @kernel
-def _fill_weights(distances: np.ndarray, perplexity: float, weights: np.ndarray) -> float:
+def _fill_weights(distances: np.ndarray, perplexity: float, excesses: np.ndarray, weights: np.ndarray) -> float:
     """Set weights to exp(-beta * excess distance) with the given perplexity, and return their sum."""
     length = len(distances)
     n_tied = 1
@@ -94,26 +102,41 @@ def _fill_weights(distances: np.ndarray, perplexity: float, weights: np.ndarray)
             weights[neighbor] = neighbor < n_weighted
         return float(n_weighted)
 
+    for neighbor in range(length):
+        excesses[neighbor] = distances[neighbor] - distances[0]
+    store(excesses, (length,), spread(np.inf, _LANES))
     # Newton's method on log(beta), kept inside a bracket. Starting from the cell's own scale makes the result
     # independent of the embedding's units.
-    log_beta = math.log(4 / (distances[int(perplexity)] - distances[0]))
+    log_beta = math.log(4 / excesses[int(perplexity)])
     low, high = -np.inf, np.inf
     for _ in range(_MOST_STEPS):
         beta = math.exp(log_beta)
-        total = first_moment = second_moment = 0.0
-        for neighbor in range(length):
-            exponent = beta * (distances[neighbor] - distances[0])
-            weights[neighbor] = math.exp(-exponent)
-            total += weights[neighbor]
-            first_moment += weights[neighbor] * exponent
-            second_moment += weights[neighbor] * exponent * exponent
-        mean = first_moment / total
-        excess = math.log(total / perplexity) + mean
+        sums = first_moments = second_moments = spread(0.0, _LANES)
+        for first in range(0, length, _LANES):
+            exponents = lesser(load(excesses, (first,), _LANES) * beta, _LARGEST_EXPONENT)
+            some = _decay(exponents)
+            store(weights, (first,), some)
+            sums, first_moments = sums + some, first_moments + some * exponents
+            second_moments = second_moments + some * exponents * exponents
+        summed = total(sums)
+        mean = total(first_moments) / summed
+        excess = math.log(summed / perplexity) + mean
         if abs(excess) < _ENTROPY_TOLERANCE:
             break
         low, high = (log_beta, high) if excess > 0 else (low, log_beta)
-        variance = second_moment / total - mean * mean
+        variance = total(second_moments) / summed - mean * mean
         log_beta += excess / max(variance, abs(excess) / _LARGEST_STEP)
         if not low < log_beta < high:
             log_beta = (low + high) / 2
-    return total
+    return summed
+
+
+@kernel
+def _decay(exponents: Any) -> Any:
+    """Return exp(-x) in each lane to 13 digits, as a power of the series at a small x. `math.exp` takes no lanes."""
+    small, result = exponents * (-1 / 2**_SQUARINGS), spread(0.0, _LANES)
+    for coefficient in _SERIES:
+        result = multiply_add(result, small, coefficient)
+    for _ in range(_SQUARINGS):
+        result = result * result
+    return result

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse import csgraph
 
-from sc_metrics._runtime.jit import kernel
+from sc_metrics._runtime.jit import allocating_kernel
 from sc_metrics._runtime.tasks import stop_if_abandoned
 
 # Up to this many rows per vector of the block, a dense solver is quicker.
@@ -104,7 +104,7 @@ def _step(matrix: sparse.csr_array, block: np.ndarray, factor: float, previous: 
     return previous
 
 
-@kernel
+@allocating_kernel
 def _multiply(
     starts: np.ndarray, columns: np.ndarray, entries: np.ndarray, block: np.ndarray, factor: float, result: np.ndarray
 ) -> None:

@@ -46,7 +46,9 @@ def as_neighbors(indices: Any, distances: Any, owners: Any = None, n_cells: int 
         raise ValueError(f"The neighbours' distances are NaN or negative for {n_bad:,} of {len(indices):,} cells.")
     # A search that lists the cell itself can still miss it, as among identical cells. Such a list is one too long.
     width = min(is_other.sum(axis=1).max(), indices.shape[1] - is_self.any())
-    return Neighbors.sorted(indices, np.maximum(distances, 0), ~is_other, max(width, 1))
+    lists = Neighbors.sorted(indices, distances, ~is_other, max(width, 1))
+    np.maximum(lists.distances, 0, out=lists.distances)
+    return lists
 
 
 def stored_lists(graph: Any) -> Neighbors:

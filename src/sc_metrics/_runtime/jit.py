@@ -11,8 +11,20 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wra
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a serial function on its first call. It releases the GIL and rounds as written."""
+    """Compile a serial function on its first call. It releases the GIL, rounds as written, and makes no new array.
+
+    So it need not count references to arrays, which takes a lock at each call and makes threads wait for each other.
+    """
+    return _compile(function, _nrt=False)
+
+
+def allocating_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a `kernel` that makes or returns arrays."""
+    return _compile(function, _nrt=True)
+
+
+def _compile(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     try:
-        return numba.njit(function, cache=True, **_OPTIONS)
+        return numba.njit(function, cache=True, **_OPTIONS, **options)
     except RuntimeError:  # no cache folder is writable, as in containers and shared installs
-        return numba.njit(function, **_OPTIONS)
+        return numba.njit(function, **_OPTIONS, **options)

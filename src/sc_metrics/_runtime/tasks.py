@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -73,6 +73,10 @@ class Runner:
     def local(self) -> "Runner":
         """Return a runner for work that is cheaper to do here than to send to a cluster."""
         return Runner(self.n_threads, None, self.progress)
+
+    def threaded_if(self, long_tasks: bool) -> "Runner":
+        """Return a runner that uses threads only for long tasks. On short ones they wait for each other's Python."""
+        return self if long_tasks else replace(self, n_threads=1)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from sc_metrics._core.connectivities import connectivities
 from sc_metrics._core.neighbors.lists import Neighbors
-from sc_metrics._core.neighbors.search import Search, nearest_neighbors
+from sc_metrics._core.neighbors.search import Search, map_neighbors
 from sc_metrics._inputs.embedding import as_embedding
 from sc_metrics._inputs.keys import check_count
 from sc_metrics._inputs.neighbors import as_neighbors, check_list_shapes
@@ -95,7 +95,8 @@ def pynndescent(X: np.ndarray, n_neighbors: int, random_state: int = 0, n_jobs: 
     points = as_embedding(X, "X")
     check_count("The number of cells", len(points), least=2)
     with open_runner(n_jobs) as runner:
-        return with_self(nearest_neighbors(points, Search(n_neighbors - 1), runner))
+        blocks = map_neighbors(with_self, points, Search(n_neighbors - 1), runner)
+        return NeighborsResults(*Neighbors.collect(blocks, len(points), min(n_neighbors, len(points))))
 
 
 def jax_approx_min_k(
@@ -105,9 +106,7 @@ def jax_approx_min_k(
     return pynndescent(X, n_neighbors, n_jobs=-1)
 
 
-def with_self(neighbors: Neighbors) -> NeighborsResults:
-    """Put each cell at the head of its own list."""
-    cells = np.arange(len(neighbors.indices), dtype=np.int32)
-    return NeighborsResults(
-        np.column_stack([cells, neighbors.indices]), np.column_stack([np.zeros(len(cells)), neighbors.distances])
-    )
+def with_self(cells: np.ndarray, neighbors: Neighbors) -> Neighbors:
+    """Put each of `cells` at the head of its own list."""
+    indices = np.column_stack([cells.astype(np.int32), neighbors.indices])
+    return Neighbors(indices, np.column_stack([np.zeros(len(cells)), neighbors.distances]))

@@ -119,7 +119,7 @@ def diffusion_nn(X: sparse.csr_matrix, k: int, n_comps: int = 100) -> NeighborsR
     if n_unlinked := np.count_nonzero(np.diff(graph.indptr) == 0):
         raise ValueError(f"{n_unlinked:,} cells have no edge in the graph 'X', so no walk starts from them.")
     with open_runner() as runner:
-        return with_self(diffusion_neighbors(graph, k, n_comps, runner))
+        return NeighborsResults(*with_self(np.arange(graph.shape[0]), diffusion_neighbors(graph, k, n_comps, runner)))
 
 
 def convert_knn_graph_to_idx(X: sparse.csr_matrix) -> tuple[np.ndarray, np.ndarray]:

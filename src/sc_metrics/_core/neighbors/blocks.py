@@ -5,11 +5,11 @@ import numpy as np
 from sc_metrics._core.arrays import cells_by_code, squared_norms
 from sc_metrics._runtime.tasks import Runner, spans
 
-BLOCK_SIZE = 384
+BLOCK_SIZE = 512
 
 _LARGEST_BLOCK = 2 * BLOCK_SIZE
-_MOST_CENTRES = 256
-_SAMPLES_PER_CENTRE = 24
+_MOST_CENTRES = 64
+_SAMPLES_PER_CENTRE = 32
 _ROUNDS = 4
 _CELLS_AT_ONCE = 1024
 

@@ -2,7 +2,7 @@
 
 Blocks are visited from near to far. Two cells are at least as far apart as their shadows on the line between their
 blocks' centres, which rules out most pairs once a query's k-th neighbour is roughly known. A single-precision
-product only screens the rest: whatever might be near enough is measured in double precision.
+product only screens the rest: whatever might be near enough in the end is measured in double precision.
 """
 
 from typing import NamedTuple
@@ -12,12 +12,22 @@ import numpy as np
 from sc_metrics._core.arrays import squared_norms
 from sc_metrics._core.neighbors.index import Index
 from sc_metrics._core.neighbors.lists import Neighbors
-from sc_metrics._core.neighbors.shortlist import ANY_RANK, Shortlists, bound_on_smallest, new_shortlists, sort, thin
+from sc_metrics._core.neighbors.shortlist import (
+    Shortlists,
+    Sorted,
+    State,
+    admit,
+    limit_from,
+    new_shortlists,
+    screen,
+    sort,
+    thin,
+)
 from sc_metrics._core.neighbors.ties import tie_break
-from sc_metrics._core.tiles import QUERIES_PER_TILE, multiply, pack_queries, squared_distance
+from sc_metrics._core.tiles import PANEL, ROWS, Tile, multiply, new_tile, pack_queries, squared_distance
 from sc_metrics._runtime.jit import kernel
+from sc_metrics._runtime.lanes import first_lane, least, lesser, load, multiply_add, spread
 
-_EPSILON = float(np.finfo(np.float32).eps)
 _TINY = float(np.finfo(np.float32).tiny)
 
 
@@ -32,156 +42,134 @@ class _Route(NamedTuple):
     gaps: np.ndarray
 
 
-class _Visit(NamedTuple):
-    """Scratch space for one block: the queries and members that take part, and one query's hits among those."""
+class _Room(NamedTuple):
+    """Scratch space: each query's limit as a distance, and the queries that visit a block, with their positions."""
 
-    queries: np.ndarray
-    query_positions: np.ndarray
-    packed_queries: np.ndarray
-    member_positions: np.ndarray
-    packed_members: np.ndarray
-    products: np.ndarray
-    hits: np.ndarray
+    reaches: np.ndarray
+    chosen: np.ndarray
+    positions: np.ndarray
+    tile: Tile
+    ordered: Sorted
 
 
 def search_blocks(index: Index, blocks: slice, queries: np.ndarray, n_neighbors: int) -> Neighbors:
     """Return the neighbours among `blocks` of the cells at the positions `queries`, with squared scaled distances."""
-    most_members, width = np.diff(index.starts).max(), index.packed.shape[1]
-    visit = _Visit(
-        queries=np.empty(len(queries), np.uint32),
-        query_positions=np.empty(len(queries), np.int64),
-        packed_queries=np.empty((QUERIES_PER_TILE, width), np.float32),
-        member_positions=np.empty(most_members, np.uint32),
-        packed_members=np.empty((most_members, width), np.float32),
-        products=np.empty(QUERIES_PER_TILE * most_members, np.float32),
-        hits=np.empty(most_members, np.uint32),
+    lists, ordered = new_shortlists(queries, n_neighbors, index.runs.n_dims)
+    room = _Room(
+        reaches=np.full(len(queries), np.inf, np.float32),
+        chosen=np.empty(len(queries), np.uint32),
+        positions=np.empty(len(queries), np.uint32),
+        tile=new_tile(np.diff(index.first_panels[blocks.start : blocks.stop + 1]).max(), index.runs.n_dims),
+        ordered=ordered,
     )
-    lists = new_shortlists(len(queries), n_neighbors)
-    # The most that a single-precision product can be off, relative to the size of its terms.
-    rounding = (width + 2) * _EPSILON
-    _search(index, _plan_route(index, blocks, queries, rounding), queries, lists, visit, rounding)
-    return Neighbors(lists.cells[:-1], lists.squares[:-1]).nearest(n_neighbors)
+    found = Neighbors(np.empty((len(queries), n_neighbors), np.int32), np.empty((len(queries), n_neighbors)))
+    _search(index, _plan_route(index, blocks, queries, lists.rounding), lists, room, found)
+    return found
 
 
 def _plan_route(index: Index, blocks: slice, queries: np.ndarray, rounding: float) -> _Route:
-    offsets = index.points.take(queries, axis=0).astype(np.float64, copy=False)
+    offsets = index.runs.points.take(queries, axis=0).astype(np.float64, copy=False)
     origin = offsets.mean(axis=0)
     offsets -= origin
-    lines = index.centres[blocks] - origin
+    lines = index.runs.centres[blocks] - origin
     lengths = np.sqrt(squared_norms(lines))
     order = np.argsort(lengths)
-    # As wide as packed members, so that a product with those ignores their last two columns.
-    directions = np.zeros((len(order), len(origin) + 2), np.float32)
-    directions[:, :-2] = (lines / np.maximum(lengths, _TINY)[:, None])[order]
-    lengths -= rounding * (lengths + index.radii[blocks] + np.sqrt(squared_norms(offsets).max()))
-    gaps = directions[:, :-2] @ np.negative(offsets.T, dtype=np.float32)
+    directions = (lines / np.maximum(lengths, _TINY)[:, None])[order].astype(np.float32)
+    lengths -= rounding * (lengths + index.runs.radii[blocks] + np.sqrt(squared_norms(offsets).max()))
+    gaps = directions @ np.negative(offsets.T, dtype=np.float32)
     gaps += lengths[order, None].astype(np.float32)
     return _Route(blocks.start + order, directions, gaps)
 
 
 @kernel
-def _search(
-    index: Index, route: _Route, queries: np.ndarray, lists: Shortlists, visit: _Visit, rounding: float
-) -> None:
+def _search(index: Index, route: _Route, lists: Shortlists, room: _Room, found: Neighbors) -> None:
     for step in range(len(route.blocks)):
         block, gaps = route.blocks[step], route.gaps[step]
-        if not _any_in_reach(gaps, index.radii[block], lists.limits):
+        if not _any_in_reach(gaps, np.float32(-index.runs.radii[block]), room.reaches):
             continue
-        members = index.packed[index.starts[block] : index.starts[block + 1]]
-        shadows = np.dot(members, route.directions[step])
-        n_queries, furthest = _choose_queries(gaps, shadows, queries, lists.limits, visit)
-        if not n_queries:
+        panels = index.panels[index.first_panels[block] : index.first_panels[block + 1]]
+        shadow = _nearest_shadow(panels, route.directions[step], index.runs.n_dims)
+        if not _any_in_reach(gaps, shadow, room.reaches):
             continue
-        members = _choose_members(members, index.starts[block], shadows, furthest, visit)
-        for first in range(0, n_queries if len(members) else 0, QUERIES_PER_TILE):
-            positions = visit.query_positions[first : min(first + QUERIES_PER_TILE, n_queries)]
-            pack_queries(index.points, positions, index.centres[block], visit.packed_queries)
-            screened = multiply(visit.packed_queries[: len(positions)], members, visit.products)
-            _admit(index, screened, first, index.radii[block], rounding, lists, visit)
-    for query in range(len(queries)):
+        n_chosen = np.uint64(0)
+        for query in range(len(gaps)):
+            room.chosen[n_chosen], room.positions[n_chosen] = query, lists.states[query].position
+            n_chosen += np.uint64(gaps[query] + shadow <= room.reaches[query])
+        _visit(index, block, panels, room.chosen[:n_chosen], lists, room)
+    for query in range(len(found.indices)):
         thin(lists, query)
-        sort(lists, query, index.cells[queries[query]])
+        sort(index, lists, query, room.ordered)
+        for entry in range(lists.n_neighbors):
+            found.indices[query, entry] = index.cells[room.ordered.positions[entry]]
+            found.distances[query, entry] = room.ordered.squares[entry]
 
 
 @kernel
-def _any_in_reach(gaps: np.ndarray, radius: float, limits: np.ndarray) -> bool:
-    """Say whether any query could have a neighbour in the ball around a block's centre."""
+def _any_in_reach(gaps: np.ndarray, shadow: np.float32, reaches: np.ndarray) -> bool:
+    """Say whether any query could have a neighbour among members whose shadows begin at `shadow`."""
     in_reach = False
     for query in range(len(gaps)):
-        in_reach |= max(gaps[query] - radius, 0.0) ** 2 <= limits[query]
+        in_reach |= gaps[query] + shadow <= reaches[query]
     return in_reach
 
 
 @kernel
-def _choose_queries(
-    gaps: np.ndarray, shadows: np.ndarray, queries: np.ndarray, limits: np.ndarray, visit: _Visit
-) -> tuple[int, float]:
-    """List the queries that reach the block's nearest shadow. Return their number, and their furthest reach."""
-    nearest = np.float32(np.inf)
-    for shadow in shadows:
-        nearest = min(nearest, shadow)
-    n_queries, furthest = 0, -np.inf
-    for query in range(len(queries)):
-        visit.queries[n_queries], visit.query_positions[n_queries] = query, queries[query]
-        n_queries += max(np.float64(gaps[query]) + nearest, 0.0) ** 2 <= limits[query]
-    for query in visit.queries[:n_queries]:
-        furthest = max(furthest, np.sqrt(limits[query]) - gaps[query])
-    return n_queries, furthest
+def _nearest_shadow(panels: np.ndarray, direction: np.ndarray, n_dims: int) -> np.float32:
+    """Return the least offset of any member from its centre along `direction`."""
+    nearest = spread(np.float32(0), PANEL)
+    for panel in range(len(panels)):
+        shadows = spread(np.float32(0), PANEL)
+        for dim in range(n_dims):
+            shadows = multiply_add(load(panels, (panel, dim, 0), PANEL), direction[dim], shadows)
+        nearest = lesser(shadows, nearest)
+    return least(nearest)
 
 
 @kernel
-def _choose_members(members: np.ndarray, start: int, shadows: np.ndarray, furthest: float, visit: _Visit) -> np.ndarray:
-    """List the members whose shadows some query reaches, and return their packed rows."""
-    n_members = 0
-    for member in range(len(members)):
-        visit.member_positions[n_members] = start + member
-        n_members += shadows[member] <= furthest
-    if n_members == len(members):
-        return members
-    for slot in range(n_members):
-        member = visit.member_positions[slot] - start
-        for column in range(members.shape[1]):
-            visit.packed_members[slot, column] = members[member, column]
-    return visit.packed_members[:n_members]
+def _visit(index: Index, block: int, panels: np.ndarray, queries: np.ndarray, lists: Shortlists, room: _Room) -> None:
+    """Put the members of a block that pass each query's screen on its shortlist."""
+    tile, start, stop = room.tile, index.runs.starts[block], index.runs.starts[block + 1]
+    full = lists.positions.shape[1] - 2 * PANEL
+    for slot in range(len(queries)):
+        row, query = slot % ROWS, np.int64(queries[slot])
+        if not row:
+            some = queries[slot : slot + ROWS]
+            pack_queries(index.runs.points, room.positions[slot : slot + len(some)], index.runs.centres[block], tile)
+            for other in range(len(some)):
+                tile.limits[other] = screen(lists, lists.states[some[other]], tile.norms[other])
+            multiply(tile, panels)
+        state, squares, norm = lists.states[query], tile.squares[row], tile.norms[row]
+        if start <= state.position < stop:
+            squares[state.position - start] = np.inf
+        if state.limit == np.inf and stop - start > lists.n_neighbors:
+            state.limit = limit_from(lists, squares, stop - start, norm)
+        threshold = screen(lists, state, norm)
+        for first in range(0, stop - start, PANEL):
+            hits = load(squares, (first,), PANEL) < threshold
+            if not hits:
+                continue
+            if state.last_square < np.inf:
+                hits = _drop_losers(index, state, start + first, hits)
+            admit(lists, query, hits, start + first, squares[first:], norm)
+            if state.length > full:
+                thin(lists, query)
+                if 2 * state.length > full + lists.n_neighbors:  # too many ties to thin out
+                    sort(index, lists, query, room.ordered)
+                threshold = screen(lists, state, norm)
+        room.reaches[query] = np.sqrt(state.limit) * (1 + lists.rounding) + _TINY
 
 
 @kernel
-def _admit(
-    index: Index, screened: np.ndarray, first: int, radius: float, rounding: float, lists: Shortlists, visit: _Visit
-) -> None:
-    """Find the members that pass each query's screen, and measure those."""
-    n_members = screened.shape[1]
-    for row in range(len(screened)):
-        query, position = visit.queries[first + row], visit.query_positions[first + row]
-        error = 2 * rounding * (visit.packed_queries[row, -2] + radius**2) + _TINY
-        if lists.limits[query] == np.inf and n_members > lists.n_neighbors:
-            lists.limits[query] = bound_on_smallest(screened[row], lists.n_neighbors + 1) + error
-        threshold = np.float32(lists.limits[query] + 2 * error)
-        any_hit = False
-        for member in range(n_members):
-            any_hit |= screened[row, member] <= threshold
-        if not any_hit:
-            continue
-        n_hits = np.uint64(0)
-        for member in range(n_members):
-            visit.hits[n_hits] = member
-            n_hits += np.uint64(screened[row, member] <= threshold)
-        _measure(index, query, position, n_hits, lists, visit)
-
-
-@kernel
-def _measure(index: Index, query: int, position: int, n_hits: int, lists: Shortlists, visit: _Visit) -> None:
-    """Put a query's hits on its shortlist, if their exact distances are within its limit."""
-    cell = index.cells[position]
-    for hit in range(n_hits):
-        other, limit = visit.member_positions[visit.hits[hit]], lists.limits[query]
-        loses_tie = lists.ranks[query] != ANY_RANK and tie_break(cell, index.cells[other]) > lists.ranks[query]
-        if loses_tie and limit == 0:  # one of many identical cells
-            continue
-        square, length = squared_distance(index.points, position, other), lists.lengths[query]
-        lists.cells[query, length], lists.squares[query, length] = index.cells[other], square
-        lists.lengths[query] += (square < limit if loses_tie else square <= limit) & (other != position)
-        if lists.lengths[query] == lists.cells.shape[1]:
-            thin(lists, query)
-            if 2 * lists.lengths[query] > lists.cells.shape[1] + lists.n_neighbors:  # too many ties to thin out
-                sort(lists, query, cell)
+def _drop_losers(index: Index, state: State, first: int, hits: np.uint64) -> np.uint64:
+    """Return the hits that come before the k-th candidate of the last sort."""
+    left, cell = hits, index.cells[state.position]
+    while left:
+        lane = first_lane(left)
+        left &= left - np.uint64(1)
+        other = np.uint64(first) + lane
+        loses = tie_break(cell, index.cells[other]) > state.last_rank
+        if not (loses and state.last_square == 0):  # nothing is nearer than an identical cell
+            square = squared_distance(index.runs.points, state.position, other)
+            loses = square >= state.last_square if loses else square > state.last_square
+        hits ^= np.uint64(loses) << lane
+    return hits

@@ -1,5 +1,6 @@
 """The one neighbour type."""
 
+from collections.abc import Iterable
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -23,6 +24,14 @@ class Neighbors(NamedTuple):
         return cls(np.full((n_cells, n_neighbors), -1, np.int32), np.full((n_cells, n_neighbors), np.inf))
 
     @classmethod
+    def collect(cls, blocks: Iterable[tuple[np.ndarray, "Neighbors"]], n_cells: int, n_neighbors: int) -> "Neighbors":
+        """Put together blocks of cells with their lists, which cover all cells."""
+        found = cls(np.empty((n_cells, n_neighbors), np.int32), np.empty((n_cells, n_neighbors)))
+        for cells, block in blocks:
+            found.indices[cells], found.distances[cells] = block
+        return found
+
+    @classmethod
     def without_self(cls, indices: np.ndarray, distances: np.ndarray, n_neighbors: int) -> "Neighbors":
         """Sort lists from another search, drop the cell itself and any padding, and keep at most `n_neighbors`."""
         absent = (indices == np.arange(len(indices))[:, None]) | (indices < 0)
@@ -31,10 +40,19 @@ class Neighbors(NamedTuple):
     @classmethod
     def sorted(cls, indices: np.ndarray, distances: np.ndarray, absent: np.ndarray, n_neighbors: int) -> "Neighbors":
         """Sort lists, turn the entries in the mask `absent` into padding, and keep at most `n_neighbors`."""
-        distances = np.where(absent, np.inf, distances.astype(np.float64))
+        # Most lists come sorted and whole, perhaps after the cell itself, and need only be copied.
+        first = int(n_neighbors < indices.shape[1] and absent[:, 0].any())
+        kept = slice(first, first + n_neighbors)
+        found = cls(indices[:, kept].astype(np.int32, "C"), distances[:, kept].astype(np.float64, "C"))
+        in_order = (distances[:, first + 1 :] >= distances[:, first:-1]).all(axis=1)
+        rows = np.flatnonzero(~in_order | (absent != (np.arange(absent.shape[1]) < first)).any(axis=1))
+        distances = np.where(absent[rows], np.inf, distances[rows].astype(np.float64))
         order = np.argsort(distances, axis=1, kind="stable")[:, :n_neighbors]
-        indices = np.where(absent, np.int32(-1), indices.astype(np.int32))
-        return cls(np.take_along_axis(indices, order, axis=1), np.take_along_axis(distances, order, axis=1))
+        found.indices[rows] = np.take_along_axis(
+            np.where(absent[rows], -1, indices[rows].astype(np.int32)), order, axis=1
+        )
+        found.distances[rows] = np.take_along_axis(distances, order, axis=1)
+        return found
 
     def among(self, cells: np.ndarray) -> "Neighbors":
         """Return the lists of `cells`, renumbered, without the neighbours that are not among them."""

@@ -30,10 +30,8 @@ class Search:
 
 def nearest_neighbors(points: np.ndarray, search: Search, runner: Runner) -> Neighbors:
     """Return the neighbours of every cell."""
-    found = Neighbors.empty(len(points), min(search.n_neighbors, len(points) - 1))
-    for cells, block in map_neighbors(_keep, points, search, runner):
-        found.indices[cells], found.distances[cells] = block
-    return found
+    blocks = map_neighbors(_keep, points, search, runner)
+    return Neighbors.collect(blocks, len(points), min(search.n_neighbors, len(points) - 1))
 
 
 def map_neighbors(
@@ -102,7 +100,7 @@ def _map_exact(
 
 def _search_block(job: _ExactSearch[Summary], task: tuple[slice, np.ndarray]) -> Summary:
     blocks, queries = task
-    n_others = int(job.index.starts[blocks.stop] - job.index.starts[blocks.start]) - 1
+    n_others = int(job.index.runs.starts[blocks.stop] - job.index.runs.starts[blocks.start]) - 1
     indices, squares = search_blocks(job.index, blocks, queries, min(job.search.n_neighbors, n_others))
     # Between unit vectors, the cosine distance is half the squared Euclidean one.
     distances = squares / (2 * job.scale**2) if job.search.metric == "cosine" else np.sqrt(squares) / job.scale

@@ -1,101 +1,154 @@
-"""Each query's best candidates so far, thinned out whenever there is no room for more.
+"""Each query's best candidates so far, by their rough squared distances, and their exact order at the end.
 
 Both thinning and sorting work by counting. That takes more comparisons than selection would, but they use SIMD and
 never branch, which is far quicker on lists this short.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from sc_metrics._core.neighbors.index import Index
 from sc_metrics._core.neighbors.ties import tie_break
+from sc_metrics._core.tiles import PANEL, squared_distance
 from sc_metrics._runtime.jit import kernel
+from sc_metrics._runtime.lanes import count_lanes, finite, first_lane, least, lesser, load, spread, store
 
-_HALVINGS = 10
-_LANES = 32
-ANY_RANK = np.uint64(2**64 - 1)
+_MOST_HALVINGS = 24
+_EPSILON = float(np.finfo(np.float32).eps)
+# More than all the terms of a product can lose by being too small for single precision.
+_UNDERFLOW = float(np.finfo(np.float32).tiny)
+
+_STATE = np.dtype(
+    [
+        ("position", np.int64),  # of the query in the index
+        ("length", np.int64),
+        ("limit", np.float64),  # which the k-th exact squared distance cannot exceed
+        ("norm", np.float32),  # the largest |x|^2 behind any rough square on the list
+        ("last_square", np.float64),  # of the k-th candidate, once the list has been sorted
+        ("last_rank", np.uint64),
+    ],
+    align=True,
+)
+# One such record, whose fields a kernel reads as attributes.
+State: TypeAlias = Any
 
 
 class Shortlists(NamedTuple):
-    """Per query: candidates and their squared distances, how many there are, and a limit that the k-th cannot exceed.
-
-    A candidate right at the limit is of use only if its `tie_break` is within the query's entry in `ranks`.
-    The last row of `cells` and `squares` is scratch space, and so is `rounded`.
-    """
+    """Per query: its candidates' positions and rough squares, and its state. `rounding` is a share of any square."""
 
     n_neighbors: int
-    cells: np.ndarray
+    rounding: float
+    positions: np.ndarray
+    rough: np.ndarray
+    states: np.ndarray
+
+
+class Sorted(NamedTuple):
+    """One query's candidates in order, with their exact squares, and scratch space for sorting them."""
+
+    positions: np.ndarray
     squares: np.ndarray
-    lengths: np.ndarray
-    limits: np.ndarray
-    ranks: np.ndarray
-    rounded: np.ndarray
+    unsorted: np.ndarray
+    taken: np.ndarray
 
 
-def new_shortlists(n_queries: int, n_neighbors: int) -> Shortlists:
-    """Return empty shortlists, with room for at least a quarter more than are wanted."""
-    shape = n_queries + 1, _LANES * (n_neighbors * 5 // 4 // _LANES + 1)
-    return Shortlists(
-        n_neighbors,
-        cells=np.empty(shape, np.int32),
-        squares=np.empty(shape),
-        lengths=np.zeros(n_queries, np.int64),
-        limits=np.full(n_queries, np.inf),
-        ranks=np.full(n_queries, ANY_RANK),
-        rounded=np.empty(shape[1], np.float32),
+def new_shortlists(queries: np.ndarray, n_neighbors: int, n_dims: int) -> tuple[Shortlists, Sorted]:
+    """Return empty shortlists for the positions `queries`, and room to sort one."""
+    width = PANEL * (n_neighbors * 3 // 2 // PANEL + 3)
+    states = np.zeros(len(queries), _STATE)
+    states["position"], states["limit"], states["last_square"] = queries, np.inf, np.inf
+    # With x and y measured from a centre, the product for s = |x - y|^2 is off by at most (n_dims + 4) * epsilon *
+    # 2 (|x|^2 + |y|^2). Since |y|^2 <= 2 |x|^2 + 2 s, that is under `rounding` * (s + 1.5 |x|^2).
+    rounding = 4 * (n_dims + 4) * _EPSILON
+    shape = len(queries), width
+    return (
+        Shortlists(n_neighbors, rounding, np.empty(shape, np.uint32), np.empty(shape, np.float32), states),
+        Sorted(np.empty(width, np.uint32), np.empty(width), np.empty(width), np.empty(width, np.uint32)),
     )
 
 
 @kernel
-def bound_on_smallest(values: np.ndarray, count: int) -> np.float32:
-    """Return a number, not below 0, that at least `count` of the float32 `values` do not exceed, and few more."""
-    low, high = np.float32(0), np.float32(0)
-    for value in values:
-        high = max(high, value)
-    for _ in range(_HALVINGS):
-        middle = (low + high) / np.float32(2)
-        n_under = np.int32(0)
-        for slot in range(len(values)):
-            n_under = np.int32(n_under + (values[slot] <= middle))
-        low, high = (low, middle) if n_under >= count else (middle, high)
-    return high
+def screen(lists: Shortlists, state: State, norm: np.float32) -> np.float32:
+    """Return a number that a rough square must be under to be of use, if the query's |x|^2 was at most `norm`."""
+    return np.float32(state.limit + lists.rounding * (state.limit + 1.5 * norm) + _UNDERFLOW)
+
+
+@kernel
+def admit(lists: Shortlists, query: int, hits: np.uint64, start: int, rough: np.ndarray, norm: np.float32) -> None:
+    """Add the members in the mask `hits`, of a panel that begins at the position `start`."""
+    state = lists.states[query]
+    length = np.uint64(state.length)
+    while hits:
+        lane = first_lane(hits)
+        lists.positions[query, length], lists.rough[query, length] = np.uint64(start) + lane, rough[lane]
+        length += np.uint64(1)
+        hits &= hits - np.uint64(1)
+    state.length, state.norm = length, max(state.norm, norm)
+
+
+@kernel
+def limit_from(lists: Shortlists, rough: np.ndarray, length: int, norm: np.float32) -> np.floating:
+    """Return a limit that the exact squares of k of the `rough` ones do not exceed, nor those of many more.
+
+    `rough` is infinite from `length` to the end of that panel.
+    """
+    lows, negated_highs = spread(np.float32(np.inf), PANEL), spread(np.float32(0), PANEL)
+    for entry in range(0, length, PANEL):
+        values = load(rough, (entry,), PANEL)
+        lows, negated_highs = lesser(values, lows), lesser(finite(values) * -1, negated_highs)
+    low, high = least(lows), -least(negated_highs)
+    for _ in range(_MOST_HALVINGS):
+        middle, n_spare = (low + high) / np.float32(2), -lists.n_neighbors
+        for entry in range(0, length, PANEL):
+            n_spare += count_lanes(load(rough, (entry,), PANEL) <= middle)
+        low, high = (low, middle) if n_spare >= 0 else (middle, high)
+        if np.uint64(n_spare) <= np.uint64(lists.n_neighbors // 16):  # one test for both ends, so one branch
+            break
+    return (max(high, 0) + lists.rounding * 1.5 * norm + _UNDERFLOW) * (1 + 2 * lists.rounding)
 
 
 @kernel
 def thin(lists: Shortlists, query: int) -> None:
-    """Drop most of a query's candidates beyond the k nearest, and lower its limit to the furthest that is left."""
-    cells, squares, rounded = lists.cells, lists.squares, lists.rounded[: lists.lengths[query]]
-    for entry in range(len(rounded)):
-        rounded[entry] = squares[query, entry]
-    bound, n_kept, limit = bound_on_smallest(rounded, lists.n_neighbors), np.uint64(0), 0.0
-    for entry in range(len(rounded)):
-        cells[query, n_kept], squares[query, n_kept] = cells[query, entry], squares[query, entry]
-        limit = max(limit, squares[query, entry] * (rounded[entry] <= bound))
-        n_kept += np.uint64(rounded[entry] <= bound)
-    if limit < lists.limits[query]:
-        lists.ranks[query] = ANY_RANK
-    lists.lengths[query], lists.limits[query] = n_kept, limit
+    """Lower a query's limit to about its k-th candidate, and drop those that are surely beyond it."""
+    positions, rough, state = lists.positions[query], lists.rough[query], lists.states[query]
+    store(rough, (state.length,), spread(np.float32(np.inf), PANEL))
+    state.limit = min(state.limit, limit_from(lists, rough, state.length, state.norm))
+    threshold, n_kept = screen(lists, state, state.norm), np.uint64(0)
+    for entry in range(state.length):
+        value = rough[entry]
+        positions[n_kept], rough[n_kept] = positions[entry], value
+        n_kept += np.uint64(value < threshold)
+    state.length = n_kept
 
 
 @kernel
-def sort(lists: Shortlists, query: int, own_cell: int) -> None:
-    """Sort a query's candidates and keep exactly the k nearest. An entry's place is the number of entries before it."""
-    cells, squares, length = lists.cells, lists.squares, lists.lengths[query]
-    scratch, rounded = len(cells) - 1, lists.rounded[: (length + _LANES - 1) // _LANES * _LANES]
-    for entry in range(len(rounded)):
-        cells[scratch, entry], squares[scratch, entry] = cells[query, entry], squares[query, entry]
-        rounded[entry] = squares[query, entry] if entry < length else np.inf
+def sort(index: Index, lists: Shortlists, query: int, result: Sorted) -> None:
+    """Measure a query's candidates exactly, put them in order in `result`, and keep only the k nearest."""
+    positions, rough, state = lists.positions, lists.rough, lists.states[query]
+    length, cell = state.length, index.cells[state.position]
     for entry in range(length):
-        cell, square, value = cells[scratch, entry], squares[scratch, entry], rounded[entry]
-        place = n_equal = np.int32(0)
-        for other in range(len(rounded)):
-            place = np.int32(place + (rounded[other] < value))
-            n_equal = np.int32(n_equal + (rounded[other] == value))
-        for other in range(length if n_equal > 1 else 0):  # single precision cannot tell these apart
-            wins_tie = tie_break(own_cell, cells[scratch, other]) < tie_break(own_cell, cell)
-            before = (squares[scratch, other] < square) | ((squares[scratch, other] == square) & wins_tie)
-            place = np.int32(place + ((rounded[other] == value) & before))
-        cells[query, place], squares[query, place] = cell, square
-    lists.lengths[query] = lists.n_neighbors
-    lists.limits[query] = squares[query, lists.n_neighbors - 1]
-    lists.ranks[query] = tie_break(own_cell, cells[query, lists.n_neighbors - 1])
+        result.unsorted[entry] = squared_distance(index.runs.points, state.position, positions[query, entry])
+        rough[query, entry], result.taken[entry] = result.unsorted[entry], 0
+    store(rough, (query, length), spread(np.float32(np.inf), PANEL))
+    for entry in range(length):
+        position, square, first = positions[query, entry], result.unsorted[entry], 0
+        for others in range(0, length, PANEL):
+            first += count_lanes(load(rough, (query, others), PANEL) < rough[query, entry])
+        place = first + result.taken[np.uint64(first)]
+        result.taken[np.uint64(first)] += 1
+        while place > first and (  # single precision cannot tell these apart
+            square < result.squares[place - 1]
+            or (
+                square == result.squares[place - 1]
+                and tie_break(cell, index.cells[position]) < tie_break(cell, index.cells[result.positions[place - 1]])
+            )
+        ):
+            result.positions[place], result.squares[place] = result.positions[place - 1], result.squares[place - 1]
+            place -= 1
+        result.positions[np.uint64(place)], result.squares[np.uint64(place)] = position, square
+    state.length = lists.n_neighbors
+    for entry in range(state.length):
+        positions[query, entry], rough[query, entry] = result.positions[entry], result.squares[entry]
+    state.limit = state.last_square = result.squares[state.length - 1]
+    state.last_rank = tie_break(cell, index.cells[result.positions[state.length - 1]])

@@ -9,10 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from sc_metrics._core.arrays import squared_norms
+from sc_metrics._core.runs import Runs
+from sc_metrics._runtime.tasks import Runner
 
 # The tighter bound costs as much as a member per dimension, so it pays only in groups several times that large.
 _MEMBERS_PER_DIMENSION = 3
 _MARGIN = 1e-9
+_VALUES_WORTH_A_THREAD = 2**16
 
 
 @dataclass(frozen=True)
@@ -29,20 +32,26 @@ class Shape:
         return np.maximum(self.variance_of_r + 4 * np.einsum("ij,ij->i", linear, offsets), 0)
 
 
-def shape_of(offsets: np.ndarray) -> Shape | None:
-    """Describe a group from its members' offsets, unless it is too small for that to pay."""
-    size, n_dims = offsets.shape
-    if size < _MEMBERS_PER_DIMENSION * n_dims:
-        return None
+def shapes_of(runs: Runs, runner: Runner) -> list[Shape | None]:
+    """Describe each group, unless it is too small for that to pay."""
+    large = np.flatnonzero(np.diff(runs.starts) >= _MEMBERS_PER_DIMENSION * runs.n_dims).tolist()
+    runner = runner.local().threaded_if(runs.points.size > _VALUES_WORTH_A_THREAD * len(large))
+    shapes = dict(zip(large, runner.map(_shape_of, runs, large, "describing groups"), strict=True))
+    return [shapes.get(group) for group in range(len(runs.centres))]
+
+
+def _shape_of(runs: Runs, group: int) -> Shape:
+    offsets = runs.points[runs.starts[group] : runs.starts[group + 1]] - runs.centres[group]
     r = squared_norms(offsets)
-    return Shape(offsets.T @ offsets / size, r @ offsets / size, float(r.var()))
+    return Shape(offsets.T @ offsets / len(r), r @ offsets / len(r), float(r.var()))
 
 
 def could_be_nearest(
-    cells: np.ndarray, own: np.ndarray, means: np.ndarray, spreads: np.ndarray, shapes: list[Shape | None]
+    runs: Runs, queries: np.ndarray, own: np.ndarray, groups: slice, shapes: list[Shape | None]
 ) -> np.ndarray:
-    """Return a groups x cells mask that has each cell's nearest other group. `spreads` is each group's E[r]."""
-    cells, means = cells - cells[0], means - cells[0]
+    """Return a mask of `groups` x `queries` that has each query's nearest group other than its `own`."""
+    origin, spreads = runs.points[queries[0]].astype(np.float64), runs.spreads[groups]
+    cells, means = runs.points.take(queries, axis=0) - origin, runs.centres[groups] - origin
     lengths = squared_norms(means)[:, None] + squared_norms(cells)
     to_mean = lengths - 2 * means @ cells.T
     rounding = _MARGIN * lengths

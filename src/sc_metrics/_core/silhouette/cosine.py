@@ -5,7 +5,6 @@ size, the sum of its vectors and the sum of their squared lengths. No pair of ce
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,7 +16,6 @@ from sc_metrics._core.silhouette.layout import Layout, Part
 from sc_metrics._runtime.tasks import Runner, spans
 
 _SUMS_AT_ONCE = 2**17
-# On fewer values per part than this, threads spend their time waiting for each other's Python.
 _VALUES_WORTH_A_THREAD = 2**18
 _CELLS_FOR_SPREAD = 64
 _NEARLY_PARALLEL = 0.999
@@ -37,9 +35,7 @@ def cosine_widths(
 ) -> Iterator[tuple[slice, np.ndarray]]:
     """Yield positions in the layout and their widths."""
     parts = sorted(layout.parts, key=lambda part: -part.n_cells)  # the long tasks first, so that threads end together
-    runner = (
-        runner.local() if points.size > _VALUES_WORTH_A_THREAD * len(parts) else replace(runner.local(), n_threads=1)
-    )
+    runner = runner.local().threaded_if(points.size > _VALUES_WORTH_A_THREAD * len(parts))
     widths = runner.map(_part_widths, (points, layout.cells, between), parts, "cosine silhouettes")
     return zip((part.span for part in parts), widths, strict=True)
 

@@ -4,92 +4,152 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sc_metrics._core.tiles import QUERIES_PER_TILE, multiply, pack_queries, squared_distance
+from sc_metrics._core.runs import Runs
+from sc_metrics._core.tiles import (
+    PANEL,
+    ROWS,
+    Tile,
+    count_panels,
+    multiply,
+    new_panels,
+    new_tile,
+    pack_members,
+    pack_queries,
+    squared_distance,
+)
 from sc_metrics._runtime.jit import kernel
+from sc_metrics._runtime.lanes import finite, first_lane, load, root, spread, store, total
 
-MEMBERS_PER_TILE = 512
+MEMBERS_PER_TILE = 256
 
 # A squared distance under this share of the query's squared length has lost its digits in the product.
 _TOO_CLOSE = np.float32(2**-12)
 # So has one near the least that single precision holds, as happens beside a huge outlier.
 _TOO_SMALL = np.float32(2**-100)
-_ONES = np.ones(MEMBERS_PER_TILE, np.float32)
+# Columns add up in single precision, which is twice as fast, but over no more rows than this.
+_ROWS_PER_COLUMN = 128
 
 
-class Members(NamedTuple):
-    """Cells in layout order: as given but for a scale, and packed around their group's mean."""
+class _Room(NamedTuple):
+    """Scratch space: packed members, their products with some queries, and their summed distances to those."""
 
-    points: np.ndarray
-    packed: np.ndarray
+    panels: np.ndarray
+    tile: Tile
+    columns: np.ndarray
 
 
-def add_distances(
-    members: Members,
-    span: slice,
-    mean: np.ndarray,
-    queries: np.ndarray,
-    query_groups: np.ndarray,
-    member_sums: np.ndarray,
-) -> np.ndarray:
-    """Return each query's summed distance to the members in `span`, which are all of one group.
+def sums_from_stripe(runs: Runs, members: slice, cell_groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Visit the pairs of `members` with themselves and with later cells. `cell_groups` has the run of each of those.
 
-    Each distance serves both of its ends: it is also added to `member_sums[member, query's group]`.
+    Return the sums from all those cells to each group among the members, and from the members to each group among
+    all those cells. Both are groups x cells, and begin at the first member and its group.
     """
-    query_sums = np.zeros(len(queries))
-    packed, columns = np.empty((QUERIES_PER_TILE, len(mean) + 2), np.float32), np.zeros(MEMBERS_PER_TILE, np.float32)
-    room = np.empty(min(len(queries), QUERIES_PER_TILE) * min(span.stop - span.start, MEMBERS_PER_TILE), np.float32)
-    scratch = packed, columns, room, _ONES
-    for first in range(span.start, span.stop, MEMBERS_PER_TILE):
-        tile = members.packed[first : min(first + MEMBERS_PER_TILE, span.stop)]
-        tile_sums = member_sums[first - span.start :]
-        _add_tile(members.points, tile, first, mean, queries, query_groups, query_sums, tile_sums, *scratch)
-    return query_sums
+    n_members, first_group = members.stop - members.start, cell_groups[0]
+    forward = np.zeros((cell_groups[n_members - 1] - first_group + 1, len(cell_groups)))
+    backward = np.zeros((cell_groups[-1] - first_group + 1, n_members))
+    cells = np.arange(members.start, members.start + len(cell_groups), dtype=np.uint32)
+    _add_stripe(runs, first_group, cells, cell_groups - first_group, forward, backward, _new_room(runs))
+    return forward, backward
+
+
+def sums_to_groups(runs: Runs, first_group: int, queries: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Return the queries' summed distances to the runs from `first_group` on, or infinity outside the mask `wanted`."""
+    groups, rows = np.nonzero(wanted)
+    bounds, found = np.searchsorted(groups, np.arange(len(wanted) + 1)), np.zeros(len(rows))
+    one_group, unused = np.zeros(len(queries), np.intp), np.zeros((1, MEMBERS_PER_TILE))
+    _add_groups(runs, first_group, bounds, queries.astype(np.uint32)[rows], one_group, found, unused, _new_room(runs))
+    sums = np.full(wanted.shape, np.inf)
+    sums[groups, rows] = found
+    return sums
+
+
+def _new_room(runs: Runs) -> _Room:
+    n_panels = MEMBERS_PER_TILE // PANEL
+    return _Room(
+        new_panels(n_panels, runs.n_dims), new_tile(n_panels, runs.n_dims), np.zeros(MEMBERS_PER_TILE, np.float32)
+    )
 
 
 @kernel
-def _add_tile(
-    points: np.ndarray,
-    tile: np.ndarray,
-    first_member: int,
-    mean: np.ndarray,
+def _add_stripe(
+    runs: Runs,
+    first_group: int,
+    cells: np.ndarray,
+    cell_groups: np.ndarray,
+    forward: np.ndarray,
+    backward: np.ndarray,
+    room: _Room,
+) -> None:
+    stop = backward.shape[1]
+    while stop:
+        group = cell_groups[stop - 1]
+        start = max(stop - MEMBERS_PER_TILE, runs.starts[first_group + group] - cells[0], 0)
+        tile, sums = (first_group + group, cells[0] + start, cells[0] + stop), forward[group]
+        _add_tile(runs, tile, cells[start:], cell_groups[start:], sums[start:], backward, start, room)
+        # Pairs within the tile were visited from both ends. Going backwards, they are all that these sums hold.
+        for member in range(start, stop):
+            sums[member] = 0
+        stop = start
+
+
+@kernel
+def _add_groups(
+    runs: Runs,
+    first_group: int,
+    bounds: np.ndarray,
     queries: np.ndarray,
     query_groups: np.ndarray,
     query_sums: np.ndarray,
     member_sums: np.ndarray,
-    packed: np.ndarray,
-    columns: np.ndarray,
-    room: np.ndarray,
-    ones: np.ndarray,
+    room: _Room,
 ) -> None:
-    for first in range(0, len(queries), QUERIES_PER_TILE):
-        some = queries[first : first + QUERIES_PER_TILE]
-        pack_queries(points, some, mean, packed)
-        distances = multiply(packed[: len(some)], tile, room)
-        for row in range(len(some)):
-            if _take_roots(distances, row, _TOO_CLOSE * packed[row, len(mean)] + _TOO_SMALL, columns):
-                for member in range(len(tile)):
-                    if distances[row, member] == 0:
-                        distances[row, member] = np.sqrt(squared_distance(points, some[row], first_member + member))
-                        columns[member] += distances[row, member]
-            # Columns add up in single precision, which is twice as fast, but only over one tile.
-            group = query_groups[first + row]
-            if row == len(some) - 1 or query_groups[first + row + 1] != group:
-                for member in range(len(tile)):
-                    member_sums[member, group] += columns[member]
-                    columns[member] = 0
-        totals = np.dot(distances, ones[: len(tile)])
-        for row in range(len(some)):
-            query_sums[first + row] += totals[row]
+    for group in range(first_group, first_group + len(bounds) - 1):
+        first, end, stop = bounds[group - first_group], bounds[group - first_group + 1], runs.starts[group + 1]
+        for start in range(runs.starts[group], stop if first < end else 0, MEMBERS_PER_TILE):
+            tile = group, start, min(start + MEMBERS_PER_TILE, stop)
+            _add_tile(
+                runs, tile, queries[first:end], query_groups, query_sums[first:end], member_sums, np.int64(0), room
+            )
 
 
 @kernel
-def _take_roots(squares: np.ndarray, row: int, too_close: np.float32, columns: np.ndarray) -> bool:
-    """Turn a row into distances and add them to `columns`. Pairs that are too close get 0; say if there are any."""
-    any_close = False
-    for member in range(squares.shape[1]):
-        close = squares[row, member] < too_close
-        distance = np.sqrt(np.float32(0) if close else squares[row, member])
-        squares[row, member] = distance
-        columns[member] += distance
-        any_close |= close
-    return any_close
+def _add_tile(
+    runs: Runs,
+    members: tuple[int, int, int],
+    queries: np.ndarray,
+    query_groups: np.ndarray,
+    query_sums: np.ndarray,
+    member_sums: np.ndarray,
+    first_column: int,
+    room: _Room,
+) -> None:
+    """Add up the distances from `queries` to some members, given as their run, start and stop.
+
+    Each distance serves both of its ends: it is also added to `member_sums`, in the row of the query's group.
+    """
+    run, start, stop = members
+    points, centre, squares, columns = runs.points, runs.centres[run], room.tile.squares, room.columns
+    panels = room.panels[: count_panels(stop - start)]
+    pack_members(points[start:stop], runs.n_dims, centre, panels)
+    for query in range(len(queries)):
+        row, group, sums = query % ROWS, query_groups[query], spread(np.float32(0), PANEL)
+        if not row:
+            pack_queries(points, queries[query : query + ROWS], centre, room.tile)
+            multiply(room.tile, panels)
+        too_close = _TOO_CLOSE * room.tile.norms[row] + _TOO_SMALL
+        for first in range(0, stop - start, PANEL):
+            close = load(squares, (row, first), PANEL) < too_close
+            while close:
+                near = first + np.int64(first_lane(close))
+                distance, squares[row, near] = np.sqrt(squared_distance(points, queries[query], start + near)), 0
+                query_sums[query] += distance
+                member_sums[group, first_column + near] += distance
+                close &= close - np.uint64(1)
+            distances = root(finite(load(squares, (row, first), PANEL)))
+            store(columns, (first,), load(columns, (first,), PANEL) + distances)
+            sums = sums + distances
+        query_sums[query] += total(sums)
+        if query + 1 == len(queries) or query_groups[query + 1] != group or not (query + 1) % _ROWS_PER_COLUMN:
+            for member in range(stop - start):
+                member_sums[group, np.uint64(first_column + member)] += columns[member]
+                columns[member] = 0

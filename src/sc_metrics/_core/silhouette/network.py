@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from sc_metrics._core.silhouette.formula import width
-from sc_metrics._runtime.jit import kernel
+from sc_metrics._runtime.jit import allocating_kernel
 
 
 def network_widths(graph: sparse.csr_array, clusters: np.ndarray) -> np.ndarray:
@@ -14,7 +14,7 @@ def network_widths(graph: sparse.csr_array, clusters: np.ndarray) -> np.ndarray:
     return width(own_sums, sizes[clusters], between)
 
 
-@kernel
+@allocating_kernel
 def _distances(
     starts: np.ndarray, neighbours: np.ndarray, weights: np.ndarray, clusters: np.ndarray, sizes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
