@@ -147,7 +147,7 @@ def test_storage_of_the_embedding_does_not_matter(store, expected):
     assert scores(adata) == same(expected, 1e-7)
 
 
-@pytest.mark.parametrize(("factor", "shift"), [(1e-6, 0), (1e6, 0), (1, 1e4)])
+@pytest.mark.parametrize(("factor", "shift"), [(1e-6, 0), (1e6, 0), (1e-101, 0), (1e97, 0), (1, 1e4)])
 def test_scale_and_shift_do_not_matter(factor, shift):
     adata = clean(ties=False)
     # Expression has a fixed scale, and cosine distance a fixed origin.
@@ -155,6 +155,28 @@ def test_scale_and_shift_do_not_matter(factor, shift):
     before = scores(adata, names)
     adata.obsm["X_emb"] = adata.obsm["X_emb"] * factor + shift
     assert scores(adata, names) == same(before, 1e-5)
+
+
+@pytest.mark.parametrize("factor", [1e-310, 1e-103, 1e99, 1e300])
+def test_a_scale_past_the_limits_is_refused(factor):
+    adata = clean()
+    adata.obsm["X_emb"] *= factor
+    with pytest.raises(ValueError, match="largest value in the embedding 'X_emb'"):
+        evaluated(adata)
+
+
+@pytest.mark.parametrize("factor", [1e-90, 1e-170, 1e-310])
+def test_a_very_short_vector_keeps_its_direction(factor):
+    def per_cell():
+        return [
+            metric(adata, "batch", "cell_type", "X_emb", metric="cosine", per="cell")
+            for metric in (sc_metrics.bras, sc_metrics.cilisi)
+        ]
+
+    adata = clean(ties=False)
+    before = per_cell()
+    adata.obsm["X_emb"][::50] *= factor
+    np.testing.assert_allclose(per_cell(), before, atol=1e-7)
 
 
 def test_row_order_matters_only_as_clusterings_seed_does():

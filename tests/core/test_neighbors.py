@@ -58,6 +58,22 @@ def test_pairs_given_up_after_some_dimensions_are_never_neighbours(n_dims, telli
     )
 
 
+def test_a_fill_value_in_single_precision_costs_the_other_cells_no_digit(runner):
+    points = 1e-3 * np.random.default_rng(0).standard_normal((500, 10), np.float32)
+    points[0] = np.finfo(np.float32).max
+    found, (indices, distances) = nearest_neighbors(points, Search(15), runner), reference.neighbors(points, 15)
+    np.testing.assert_array_equal(found.indices[1:], indices[1:])
+    np.testing.assert_allclose(found.distances, distances, rtol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_point_that_is_not_a_number_is_an_error_and_no_crash(runner):
+    points = np.random.default_rng(0).normal(size=(300, 10))
+    points[0] = np.nan
+    with pytest.raises(ValueError, match="not a number"):
+        nearest_neighbors(points, Search(15), runner)
+
+
 def test_search_within_parts_for_some_queries(runner):
     points, parts = awkward_points("no structure", 4000)
     parts[parts == 2] = -1

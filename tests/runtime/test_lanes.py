@@ -18,6 +18,13 @@ def apply_each(values, results):
     return lanes.total(left), lanes.least(left), under, left <= 4, lanes.first_lane(under), lanes.count_lanes(under)
 
 
+def test_a_bounds_check_covers_the_last_lane():
+    add_up = numba.njit(lambda values, first: lanes.total(lanes.load(values, (first,), 4)), boundscheck=True)
+    assert add_up(np.arange(6.0), 2) == 14
+    with pytest.raises(IndexError):
+        add_up(np.arange(6.0), 3)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("seed", range(3))
 def test_every_operation_equals_numpys(dtype, seed):

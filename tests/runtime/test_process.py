@@ -118,4 +118,6 @@ def test_kernels_give_the_same_bits_from_the_cache_and_the_same_values_on_a_plai
     fresh = values()
     assert values() == fresh
     # numba then compiles for the least of this family of processors: narrow registers, and on x86 no fused product.
-    assert values(NUMBA_CPU_NAME="generic", NUMBA_ENABLE_AVX="0") == pytest.approx(fresh, abs=1e-6)
+    assert values(NUMBA_CPU_NAME="generic", NUMBA_ENABLE_AVX="0", NUMBA_BOUNDSCHECK="1") == pytest.approx(
+        fresh, abs=1e-6
+    )

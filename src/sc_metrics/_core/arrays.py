@@ -35,10 +35,19 @@ def squared_norms(rows: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", rows, rows)
 
 
+def row_lengths(rows: np.ndarray) -> np.ndarray:
+    """Return the lengths of float64 rows. Those too short to be squared are first stretched in place."""
+    squares = squared_norms(rows)
+    if squares.min(initial=1) < 2.0**-600:
+        rows[squares < 2.0**-600] *= 2.0**600
+        squares = squared_norms(rows)
+    return np.sqrt(squares)
+
+
 def unit_rows(points: np.ndarray) -> np.ndarray:
     """Return the rows in float64, scaled to length 1."""
     units = points.astype(np.float64)
-    units /= np.sqrt(squared_norms(units))[:, None]
+    units /= row_lengths(units)[:, None]
     return units
 
 

@@ -11,6 +11,8 @@ from sc_metrics._runtime.lanes import load, multiply_add, spread, store, total, 
 from sc_metrics._runtime.tasks import Runner
 
 _VALUES_PER_TASK = 2**18
+# Scaled down further, as beside a fill value, ordinary coordinates would be too small for single precision.
+_LEAST_SINGLE_SCALE = 2.0**-40
 
 
 class Runs(NamedTuple):
@@ -30,7 +32,8 @@ class Runs(NamedTuple):
 def gather_runs(points: np.ndarray, scale: float, cells: np.ndarray, starts: np.ndarray, runner: Runner) -> Runs:
     """Return `points[cells] * scale`, which is exact for a power of two, in runs that begin at `starts`."""
     n_dims, n_runs = points.shape[1], len(starts) - 1
-    scaled, centres = new_points(len(cells), n_dims, points.dtype), new_points(n_runs, n_dims, np.float64)
+    dtype = points.dtype if scale > _LEAST_SINGLE_SCALE else np.dtype(np.float64)
+    scaled, centres = new_points(len(cells), n_dims, dtype), new_points(n_runs, n_dims, np.float64)
     runs = Runs(n_dims, scaled, starts, centres, np.zeros(n_runs), np.zeros(n_runs))
 
     def fill(runs: Runs, bounds: tuple[int, int]) -> None:

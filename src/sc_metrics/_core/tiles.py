@@ -101,13 +101,13 @@ def pack_queries(points: np.ndarray, queries: np.ndarray, centre: np.ndarray, ti
 @kernel
 def multiply(tile: Tile, panels: np.ndarray) -> None:
     """Fill in the squared distances from a tile's queries to members that were packed around the same centre."""
-    queries, _, norms, limits, squares = tile
-    n_dims = panels.shape[1] - len(norms)
+    queries, _, parts, limits, squares = tile
+    n_dims = panels.shape[1] - len(parts)
     for member in range(0, len(panels) * PANEL, _AT_ONCE):
         panel, lane = member // PANEL, member % PANEL
         # The rows are written out, since only named values stay in registers.
         a = b = c = d = e = f = spread(np.float32(-0.0), _AT_ONCE)
-        for stage in range(len(norms)):
+        for stage in range(len(parts)):
             if stage and not (
                 (a < limits[0])
                 | (b < limits[1])
@@ -118,8 +118,8 @@ def multiply(tile: Tile, panels: np.ndarray) -> None:
             ):
                 break
             y = load(panels, (panel, n_dims + stage, lane), _AT_ONCE)
-            a, b, c = a + (y + norms[stage, 0]), b + (y + norms[stage, 1]), c + (y + norms[stage, 2])
-            d, e, f = d + (y + norms[stage, 3]), e + (y + norms[stage, 4]), f + (y + norms[stage, 5])
+            a, b, c = a + (y + parts[stage, 0]), b + (y + parts[stage, 1]), c + (y + parts[stage, 2])
+            d, e, f = d + (y + parts[stage, 3]), e + (y + parts[stage, 4]), f + (y + parts[stage, 5])
             for dim in range(np.uint64(stage * _STAGE), np.uint64(min((stage + 1) * _STAGE, n_dims))):
                 y = load(panels, (panel, dim, lane), _AT_ONCE)
                 a, b = multiply_add(y, queries[0, dim], a), multiply_add(y, queries[1, dim], b)

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from anndata import AnnData
 
 MAX_VALUES = 1_000_000_000
+# Past this, or under its inverse, squared distances overflow or vanish even in double precision.
+MAX_MAGNITUDE = 1e100
 
 
 def in_memory(matrix: Any) -> Any:
@@ -47,9 +49,15 @@ def as_embedding(matrix: Any, key: str) -> np.ndarray:
         raise ValueError(f"The embedding {key!r} must hold only real numbers, but its type is {values.dtype}.")
     dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
     points = np.ascontiguousarray(values, dtype).reshape(len(values), -1)
-    if not (np.isfinite(points.min()) and np.isfinite(points.max())):
+    largest = float(np.abs([points.min(), points.max()]).max())
+    if not np.isfinite(largest):
         n_cells = np.count_nonzero(~np.isfinite(points).all(axis=1))
         raise ValueError(f"The embedding {key!r} has NaN or infinite values in {n_cells:,} of {len(points):,} cells.")
+    if largest and not 1 / MAX_MAGNITUDE <= largest <= MAX_MAGNITUDE:
+        raise ValueError(
+            f"The largest value in the embedding {key!r} is {largest:.3g}, but must lie between {1 / MAX_MAGNITUDE:g} "
+            f"and {MAX_MAGNITUDE:g}. Remove any fill values, or rescale it."
+        )
     return points
 
 

@@ -3,6 +3,7 @@
 numba vectorises a sum only under fastmath, which gives up its order, and never keeps a tile of sums in registers.
 These functions state the vectors outright, through numba's extension API. LLVM maps them to the SIMD of any processor.
 They can be called only from kernels. `+`, `-`, `*`, `<` and `<=` work lane by lane, and spread a scalar on their right.
+As with any index in numba, loads and stores are checked only under NUMBA_BOUNDSCHECK.
 """
 
 import math
@@ -90,7 +91,7 @@ def lesser(_: Any, lanes: Any, other: Any) -> Any:
 
 @intrinsic
 def finite(_: Any, lanes: Any) -> Any:
-    """Return lanes with 0 in place of positive infinity."""
+    """Return lanes with 0 in place of positive infinity and NaN."""
 
     def build(builder: Any, values: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", values, values.type(math.inf)), values, values.type(None))
@@ -146,7 +147,11 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: _La
     pairs = zip(cgutils.unpack_tuple(builder, values[1]), index_kinds, strict=True)
     indices = [context.cast(builder, index, index_kind, types.intp) for index, index_kind in pairs]
     array = context.make_array(kind)(context, builder, values[0])
-    item = cgutils.get_item_pointer(context, builder, kind, array, indices)
+    last = [*indices[:-1], builder.add(indices[-1], cgutils.intp_t(lanes.count - 1))]
+    item, _ = (
+        cgutils.get_item_pointer(context, builder, kind, array, at, boundscheck=context.enable_boundscheck)
+        for at in (indices, last)
+    )
     return builder.bitcast(item, context.get_value_type(lanes).as_pointer())
 
 

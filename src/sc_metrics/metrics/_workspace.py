@@ -123,7 +123,7 @@ class Workspace:
         return self._searches[key]
 
     def once(self, key: Hashable, compute: Callable[[], Result]) -> Result:
-        """Return what `compute` gives, or what it gave when this embedding was last asked for `key`."""
+        """Return what `compute` gives, which is called only the first time that `key` is asked for."""
         if key not in self._results:
             self._results[key] = compute()
         return self._results[key]

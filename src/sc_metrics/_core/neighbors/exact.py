@@ -13,6 +13,7 @@ from sc_metrics._core.arrays import squared_norms
 from sc_metrics._core.neighbors.index import Index
 from sc_metrics._core.neighbors.lists import Neighbors
 from sc_metrics._core.neighbors.shortlist import (
+    SPARE_ENTRIES,
     Shortlists,
     Sorted,
     State,
@@ -98,6 +99,8 @@ def _search(index: Index, route: _Route, lists: Shortlists, room: _Room, found: 
         _visit(index, block, panels, room.chosen[:n_chosen], lists, room)
     for query in range(len(found.indices)):
         thin(lists, query)
+        if lists.states[query].length < lists.n_neighbors:  # or `sort` would follow positions that were never set
+            raise ValueError("The neighbour search met a distance that is not a number.")
         sort(index, lists, query, room.ordered)
         for entry in range(lists.n_neighbors):
             found.indices[query, entry] = index.cells[room.ordered.positions[entry]]
@@ -129,7 +132,7 @@ def _nearest_shadow(panels: np.ndarray, direction: np.ndarray, n_dims: int) -> n
 def _visit(index: Index, block: int, panels: np.ndarray, queries: np.ndarray, lists: Shortlists, room: _Room) -> None:
     """Put the members of a block that pass each query's screen on its shortlist."""
     tile, start, stop = room.tile, index.runs.starts[block], index.runs.starts[block + 1]
-    full = lists.positions.shape[1] - 2 * PANEL
+    full = lists.positions.shape[1] - SPARE_ENTRIES
     for slot in range(len(queries)):
         row, query = slot % ROWS, np.int64(queries[slot])
         if not row:

@@ -1,7 +1,7 @@
 """Each query's best candidates so far, by their rough squared distances, and their exact order at the end.
 
 Both thinning and sorting work by counting. That takes more comparisons than selection would, but they use SIMD and
-never branch, which is far quicker on lists this short.
+branch only on ties, which is far quicker on lists of the usual length.
 """
 
 from typing import Any, NamedTuple, TypeAlias
@@ -13,6 +13,9 @@ from sc_metrics._core.neighbors.ties import tie_break
 from sc_metrics._core.tiles import PANEL, squared_distance
 from sc_metrics._runtime.jit import kernel
 from sc_metrics._runtime.lanes import count_lanes, finite, first_lane, least, lesser, load, spread, store
+
+# A full list still has a panel for the next hits, and one for the padding that `thin` and `sort` write after them.
+SPARE_ENTRIES = 2 * PANEL
 
 _MOST_HALVINGS = 24
 _EPSILON = float(np.finfo(np.float32).eps)
@@ -55,7 +58,7 @@ class Sorted(NamedTuple):
 
 def new_shortlists(queries: np.ndarray, n_neighbors: int, n_dims: int) -> tuple[Shortlists, Sorted]:
     """Return empty shortlists for the positions `queries`, and room to sort one."""
-    width = PANEL * (n_neighbors * 3 // 2 // PANEL + 3)
+    width = PANEL * (n_neighbors * 3 // 2 // PANEL + 1) + SPARE_ENTRIES
     states = np.zeros(len(queries), _STATE)
     states["position"], states["limit"], states["last_square"] = queries, np.inf, np.inf
     # With x and y measured from a centre, the product for s = |x - y|^2 is off by at most (n_dims + 4) * epsilon *

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sc_metrics._core.arrays import squared_norms
+from sc_metrics._core.arrays import row_lengths, squared_norms
 from sc_metrics._core.silhouette.formula import Between, width, widths_from_sums
 from sc_metrics._core.silhouette.layout import Layout, Part
 from sc_metrics._runtime.tasks import Runner, spans
@@ -63,7 +63,7 @@ def _part_widths(shared: tuple[np.ndarray, np.ndarray, Between], part: Part) -> 
 
 def _directions(points: np.ndarray) -> _Directions:
     rows, ones = points.astype(np.float64, copy=False), np.ones(len(points))
-    scales = 1 / np.sqrt(squared_norms(rows))
+    scales = 1 / row_lengths(rows)
     some = slice(None, None, 1 + len(rows) // _CELLS_FOR_SPREAD)
     mean = scales[some].dot(rows[some]) / len(scales[some])
     if mean.dot(mean) < _NEARLY_PARALLEL:

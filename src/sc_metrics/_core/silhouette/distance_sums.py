@@ -56,8 +56,8 @@ def sums_to_groups(runs: Runs, first_group: int, queries: np.ndarray, wanted: np
     """Return the queries' summed distances to the runs from `first_group` on, or infinity outside the mask `wanted`."""
     groups, rows = np.nonzero(wanted)
     bounds, found = np.searchsorted(groups, np.arange(len(wanted) + 1)), np.zeros(len(rows))
-    one_group, unused = np.zeros(len(queries), np.intp), np.zeros((1, MEMBERS_PER_TILE))
-    _add_groups(runs, first_group, bounds, queries.astype(np.uint32)[rows], one_group, found, unused, _new_room(runs))
+    one_group, ignored = np.zeros(len(queries), np.intp), np.zeros((1, MEMBERS_PER_TILE))
+    _add_groups(runs, first_group, bounds, queries.astype(np.uint32)[rows], one_group, found, ignored, _new_room(runs))
     sums = np.full(wanted.shape, np.inf)
     sums[groups, rows] = found
     return sums
@@ -84,8 +84,8 @@ def _add_stripe(
     while stop:
         group = cell_groups[stop - 1]
         start = max(stop - MEMBERS_PER_TILE, runs.starts[first_group + group] - cells[0], 0)
-        tile, sums = (first_group + group, cells[0] + start, cells[0] + stop), forward[group]
-        _add_tile(runs, tile, cells[start:], cell_groups[start:], sums[start:], backward, start, room)
+        members, sums = (first_group + group, cells[0] + start, cells[0] + stop), forward[group]
+        _add_tile(runs, members, cells[start:], cell_groups[start:], sums[start:], backward, start, room)
         # Pairs within the tile were visited from both ends. Going backwards, they are all that these sums hold.
         for member in range(start, stop):
             sums[member] = 0
@@ -106,9 +106,9 @@ def _add_groups(
     for group in range(first_group, first_group + len(bounds) - 1):
         first, end, stop = bounds[group - first_group], bounds[group - first_group + 1], runs.starts[group + 1]
         for start in range(runs.starts[group], stop if first < end else 0, MEMBERS_PER_TILE):
-            tile = group, start, min(start + MEMBERS_PER_TILE, stop)
+            members = group, start, min(start + MEMBERS_PER_TILE, stop)
             _add_tile(
-                runs, tile, queries[first:end], query_groups, query_sums[first:end], member_sums, np.int64(0), room
+                runs, members, queries[first:end], query_groups, query_sums[first:end], member_sums, np.int64(0), room
             )
 
 
