@@ -17,12 +17,13 @@ import anndata
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from workload import N_GENES
 
 import sc_metrics
 from sc_metrics.evaluation.table import METRICS
 
-OURS = ["function", "evaluate", "scib face", "scib-metrics face", "command line"]
-PEERS = ["scib-metrics", "scikit-learn", "ann-search exact", "ann-search IVF", "scib"]
+OURS = ["function", "evaluate", "evaluate, no ceiling", "scib face", "scib-metrics face", "command line"]
+PEERS = ["scib-metrics", "scikit-learn", "scanpy", "ann-search exact", "ann-search IVF", "scib"]
 TEN_RESOLUTIONS = [step / 5 for step in range(1, 11)]
 SCIB_FLAGS = "ari_ nmi_ silhouette_ pcr_ isolated_labels_ graph_conn_ trajectory_ lisi_graph_ cell_cycle_ hvg_score_"
 
@@ -104,14 +105,15 @@ def functions(data):
     }
 
 
-def evaluations(data):
-    run = partial(sc_metrics.evaluate, data.adata, "batch", "cell_type")
+def evaluations(data, ceilings=True):
+    run = partial(sc_metrics.evaluate, data.adata, "batch", "cell_type", ceilings=ceilings)
 
     def call(name):
         baseline = "X_pca" if "baseline" in METRICS[name].needs else None
         return run(embed_for(name), metrics=name, baseline=baseline).scores[name].iloc[-1]
 
-    return {name: partial(call, name) for name in METRICS} | {"default_metrics": lambda: run("X_emb") and None}
+    names = [name for name, metric in METRICS.items() if ceilings or metric.has_ceiling]
+    return {name: partial(call, name) for name in names} | {"default_metrics": lambda: run("X_emb") and None}
 
 
 def commands(data):
@@ -167,12 +169,14 @@ def scib_metrics_calls(name, data):
         "cilisi": cilisi,
         "leiden_10": lambda: leiden(ready)["nmi"],
         "leiden_nmi": lambda: leiden(lists(15))["nmi"],
+        "leiden_ari": lambda: leiden(lists(15))["ari"],
         "kbet": lambda: package.kbet(lists(50), batches)[0],
         "kbet_per_label": lambda: package.kbet_per_label(lists(50), batches, labels),
         "pcr_comparison": lambda: package.pcr_comparison(data.before, points, batches, categorical=True),
         "graph_connectivity": lambda: package.graph_connectivity(lists(15), labels),
         "isolated_labels_asw": lambda: package.isolated_labels(points, labels, batches),
         "kmeans_ari": lambda: package.nmi_ari_cluster_labels_kmeans(points, labels)["ari"],
+        "kmeans_nmi": lambda: package.nmi_ari_cluster_labels_kmeans(points, labels)["nmi"],
         "sbee": lambda: package.sbee(lists(90), points, batches, labels),
         "benchmarker": benchmarker,
     }
@@ -205,6 +209,13 @@ def scib_calls(name, data):
         unintegrated = anndata.AnnData(adata.X, obs=adata.obs.copy())
         return me.metrics(unintegrated, after, "batch", "cell_type", embed="X_emb", type_="embed", **flags)[0].mean()
 
+    # The peer's silhouettes are scikit-learn's, its kBET needs R, and its Moran's I came after the version compared.
+    face_only = {
+        "label_asw": lambda: me.silhouette(adata, "cell_type", "X_emb"),
+        "isolated_labels_asw": lambda: me.isolated_labels_asw(adata, "cell_type", "batch", "X_emb", verbose=False),
+        "kbet_per_label": lambda: me.kBET(adata, "batch", "cell_type", "embed", "X_emb"),
+        "morans_i": lambda: (me.morans_i(adata, adata, "batch", N_GENES, "X_emb") + 1) / 2,
+    }
     return {
         "batch_asw": lambda: me.silhouette_batch(adata, "batch", "cell_type", "X_emb", verbose=False),
         "graph_ilisi": lambda: me.ilisi_graph(data.bare(graph), "batch", "knn", n_cores=2),
@@ -215,13 +226,24 @@ def scib_calls(name, data):
         "trajectory_conservation": lambda: me.trajectory_conservation(adata, linked().copy(), "cell_type"),
         "hvg_overlap": lambda: me.hvg_overlap(adata, corrected(), "batch"),
         "scib_everything": everything,
-    } | ({} if name == "scib" else {"label_asw": lambda: me.silhouette(adata, "cell_type", "X_emb")})
+    } | ({} if name == "scib" else face_only)
 
 
 def scikit_learn_calls(data):
     from sklearn.metrics import silhouette_score
 
     return {"label_asw": lambda: (silhouette_score(data.points, data.labels) + 1) / 2}
+
+
+def scanpy_calls(data):
+    import scanpy
+
+    def morans_i():
+        copy = data.bare()
+        scanpy.pp.neighbors(copy, use_rep="X_emb")
+        return (np.nanmean(scanpy.metrics.morans_i(copy.obsp["connectivities"], data.adata.X.T)) + 1) / 2
+
+    return {"morans_i": morans_i}
 
 
 def ann_search_calls(name, data):
@@ -232,12 +254,15 @@ def ann_search_calls(name, data):
 CALLS = {
     "function": functions,
     "evaluate": evaluations,
+    # A ceiling is a second score, of permuted batches, which no peer computes.
+    "evaluate, no ceiling": partial(evaluations, ceilings=False),
     "command line": commands,
     "scib face": partial(scib_calls, "sc_metrics.scib"),
     "scib-metrics face": partial(scib_metrics_calls, "sc_metrics.scib_metrics"),
     "scib": partial(scib_calls, "scib"),
     "scib-metrics": partial(scib_metrics_calls, "scib_metrics"),
     "scikit-learn": scikit_learn_calls,
+    "scanpy": scanpy_calls,
     # Its quickest exact index on these data, and its quickest of all, which finds about 99% of the neighbours.
     "ann-search exact": partial(ann_search_calls, "KmknnIndex"),
     "ann-search IVF": partial(ann_search_calls, "IvfIndex"),

@@ -17,6 +17,7 @@ import time
 import warnings
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from contenders import CALLS, OURS, PEERS, Data, megabytes
 from workload import SHAPES, load, with_everything
@@ -25,6 +26,8 @@ from workload import SHAPES, load, with_everything
 REPEAT_UNDER = [40, 1, 0.5, 0.3, 0.2, 0.2, 0]
 # The peers' work for the default metrics. `leiden_10` doubles their ten resolutions to our twenty.
 DEFAULT_PARTS = ["bras", "batch_asw", "label_asw", "ilisi", "cilisi", "leiden_nmi", "leiden_10"]
+# Jobs that no peer has, and the peer's job that does the same work.
+STAND_INS = {"whole_process_cold": "whole_process", "balanced_ari": "leiden_nmi"}
 
 # These are slow, and compile nothing that the other jobs do not.
 NOT_WARMED = {"whole_process", "whole_process_cold", "scib_everything", "isolated_labels_f1"}
@@ -35,7 +38,7 @@ TOLERANCES = EXACT | dict.fromkeys(["ilisi", "clisi", "cilisi", "graph_ilisi", "
 OTHER_TOLERANCE = 0.05
 # The native definition differs from the peers' on purpose, so only a face is compared with its peer.
 FACES_ONLY = {"kbet", "kbet_per_label", "graph_connectivity", "isolated_labels_asw", "isolated_labels_f1", "sbee"}
-FACES_ONLY |= {"neighbors", "leiden_nmi", "pcr_comparison"}
+FACES_ONLY |= {"neighbors", "leiden_nmi", "leiden_ari", "pcr_comparison"}
 
 
 def measure(call, data):
@@ -83,9 +86,9 @@ def compare(rows):
     peers = rows[rows["contender"].isin(PEERS)].sort_values("seconds")
     fastest = peers.drop_duplicates(["data", "job"])
     parts = fastest[fastest["job"].isin(DEFAULT_PARTS)].groupby("data")["seconds"].sum(min_count=len(DEFAULT_PARTS))
-    cold = fastest[fastest["job"] == "whole_process"].assign(job="whole_process_cold")
+    stand_ins = [fastest[fastest["job"] == other].assign(job=job, value=np.nan) for job, other in STAND_INS.items()]
     fastest = pd.concat(
-        [fastest, cold, parts.reset_index().assign(job="default_metrics", contender="sum of the fastest")]
+        [fastest, *stand_ins, parts.reset_index().assign(job="default_metrics", contender="sum of the fastest")]
     )
     table = rows[rows["contender"].isin(OURS)].merge(fastest, "left", ["data", "job"], suffixes=("", "_peer"))
     table["ratio"] = table["seconds_peer"] / table["seconds"]

@@ -45,8 +45,25 @@ def reshaped(n_cells, shape):
         "trajectory": 20 * np.sin(np.outer(time, rng.uniform(0, 6, 30))) + noise,
         "heavy-tails": points * rng.lognormal(0, 1, (n_cells, 1)),
         "repeats": points[np.arange(n_cells) // 10],
+        "whole-numbers": np.round(points / 2),
+        "third-identical": np.where(rng.random((n_cells, 1)) < 1 / 3, points[0], points),
     }[shape]
     return points.astype(np.float32), labels, batches
+
+
+def foundation_model(n_cells):
+    """Return an atlas spread over 768 dimensions as unit vectors, none of which matters more than the others."""
+    rng, (points, labels, batches) = np.random.default_rng(1), atlas(n_cells, seed=1)
+    points = np.tanh(points @ rng.normal(0, 0.1, (30, 768)) + rng.normal(size=768)).astype(np.float32)
+    points += 0.1 * rng.standard_normal(points.shape, np.float32)
+    return points / np.linalg.norm(points, axis=1, keepdims=True), labels, batches
+
+
+def one_large_label(n_cells):
+    """Return an atlas in double precision, of which nine tenths bear one label."""
+    points, labels, batches = atlas(n_cells, n_dims=50, seed=2)
+    merged = np.cumsum(np.bincount(labels)) < 0.9 * n_cells
+    return points.astype(np.float64), np.where(merged[labels], 0, labels), batches
 
 
 SHAPES = {
@@ -60,6 +77,10 @@ SHAPES = {
     "2-labels": lambda n: atlas(n, n_dims=50, n_types=2, n_sites=2, per_site=1),
     "heavy-tails": lambda n: reshaped(n, "heavy-tails"),
     "repeats": lambda n: reshaped(n, "repeats"),
+    "whole-numbers": lambda n: reshaped(n, "whole-numbers"),
+    "third-identical": lambda n: reshaped(n, "third-identical"),
+    "foundation-model": foundation_model,
+    "one-large-label": one_large_label,
 }
 
 
