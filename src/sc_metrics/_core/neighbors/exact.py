@@ -165,14 +165,16 @@ def _visit(index: Index, block: int, panels: np.ndarray, queries: np.ndarray, li
 @kernel
 def _drop_losers(index: Index, state: State, first: int, hits: np.uint64) -> np.uint64:
     """Return the hits that come before the k-th candidate of the last sort."""
-    left, cell = hits, index.cells[state.position]
+    cell, members, ranked_later = index.cells[state.position], index.cells[first : first + PANEL], np.uint64(0)
+    for member in range(len(members)):
+        ranked_later |= np.uint64(tie_break(cell, members[member]) > state.last_rank) << np.uint64(member)
+    if state.last_square == 0:  # nothing is nearer than an identical cell
+        hits &= ~ranked_later
+    left = hits
     while left:
         lane = first_lane(left)
         left &= left - np.uint64(1)
-        other = np.uint64(first) + lane
-        loses = tie_break(cell, index.cells[other]) > state.last_rank
-        if not (loses and state.last_square == 0):  # nothing is nearer than an identical cell
-            square = squared_distance(index.runs.points, state.position, other)
-            loses = square >= state.last_square if loses else square > state.last_square
+        square = squared_distance(index.runs.points, state.position, np.uint64(first) + lane)
+        loses = square >= state.last_square if ranked_later >> lane & np.uint64(1) else square > state.last_square
         hits ^= np.uint64(loses) << lane
     return hits

@@ -1,7 +1,7 @@
 """Each query's best candidates so far, by their rough squared distances, and their exact order at the end.
 
 Both thinning and sorting work by counting. That takes more comparisons than selection would, but they use SIMD and
-branch only on ties, which is far quicker on lists of the usual length.
+hardly branch, which is far quicker on lists of the usual length.
 """
 
 from typing import Any, NamedTuple, TypeAlias
@@ -53,7 +53,8 @@ class Sorted(NamedTuple):
     positions: np.ndarray
     squares: np.ndarray
     unsorted: np.ndarray
-    taken: np.ndarray
+    ranks: np.ndarray
+    places: np.ndarray
 
 
 def new_shortlists(queries: np.ndarray, n_neighbors: int, n_dims: int) -> tuple[Shortlists, Sorted]:
@@ -67,7 +68,7 @@ def new_shortlists(queries: np.ndarray, n_neighbors: int, n_dims: int) -> tuple[
     shape = len(queries), width
     return (
         Shortlists(n_neighbors, rounding, np.empty(shape, np.uint32), np.empty(shape, np.float32), states),
-        Sorted(np.empty(width, np.uint32), np.empty(width), np.empty(width), np.empty(width, np.uint32)),
+        Sorted(*(np.empty(width, dtype) for dtype in (np.uint32, np.float64, np.float64, np.uint64, np.uint32))),
     )
 
 
@@ -129,27 +130,26 @@ def thin(lists: Shortlists, query: int) -> None:
 def sort(index: Index, lists: Shortlists, query: int, result: Sorted) -> None:
     """Measure a query's candidates exactly, put them in order in `result`, and keep only the k nearest."""
     positions, rough, state = lists.positions, lists.rough, lists.states[query]
-    length, cell = state.length, index.cells[state.position]
+    length, cell, points = state.length, index.cells[state.position], index.runs.points
+    squares, ranks, places, summed_places = result.unsorted, result.ranks, result.places, 0
     for entry in range(length):
-        result.unsorted[entry] = squared_distance(index.runs.points, state.position, positions[query, entry])
-        rough[query, entry], result.taken[entry] = result.unsorted[entry], 0
+        rough[query, entry] = squares[entry] = squared_distance(points, state.position, positions[query, entry])
     store(rough, (query, length), spread(np.float32(np.inf), PANEL))
     for entry in range(length):
-        position, square, first = positions[query, entry], result.unsorted[entry], 0
+        place = 0
         for others in range(0, length, PANEL):
-            first += count_lanes(load(rough, (query, others), PANEL) < rough[query, entry])
-        place = first + result.taken[np.uint64(first)]
-        result.taken[np.uint64(first)] += 1
-        while place > first and (  # single precision cannot tell these apart
-            square < result.squares[place - 1]
-            or (
-                square == result.squares[place - 1]
-                and tie_break(cell, index.cells[position]) < tie_break(cell, index.cells[result.positions[place - 1]])
-            )
-        ):
-            result.positions[place], result.squares[place] = result.positions[place - 1], result.squares[place - 1]
-            place -= 1
-        result.positions[np.uint64(place)], result.squares[np.uint64(place)] = position, square
+            place += count_lanes(load(rough, (query, others), PANEL) < rough[query, entry])
+        places[entry], summed_places = place, summed_places + place
+    if 2 * summed_places < length * (length - 1):  # some share a place, since single precision cannot tell them apart
+        for entry in range(length):
+            ranks[entry] = tie_break(cell, index.cells[positions[query, entry]])
+        for entry in range(length):
+            square, rank, place = squares[entry], ranks[entry], 0
+            for other in range(length):
+                place += (squares[other] < square) | ((squares[other] == square) & (ranks[other] < rank))
+            places[entry] = place
+    for entry in range(length):
+        result.positions[places[entry]], result.squares[places[entry]] = positions[query, entry], squares[entry]
     state.length = lists.n_neighbors
     for entry in range(state.length):
         positions[query, entry], rough[query, entry] = result.positions[entry], result.squares[entry]
