@@ -50,7 +50,9 @@ def median_distances(points: np.ndarray, labels: np.ndarray, batches: np.ndarray
         rows = points[order[label]].astype(np.float64)
         rows -= exact_mean(rows)
         packed[label, :-1], packed[label, -1] = rows, squared_norms(rows)
-        tasks += [(label, span) for span in spans(label.start, label.stop, _TILES_PER_TASK * _tile_height(label))]
+        tasks += [
+            (label, span) for span in spans(label.start, label.stop, _TILES_PER_TASK * _tile_height(packed[label]))
+        ]
     medians = np.empty((2, len(points)))
     medians[:, order] = np.hstack(list(runner.map(_medians, (packed, starts), tasks, "medians")))
     return medians
@@ -84,15 +86,16 @@ def label_means(scores: np.ndarray, labels: np.ndarray, batches: np.ndarray) -> 
     return means
 
 
-def _tile_height(label: slice) -> int:
-    return max(_LEAST_QUERIES_PER_TILE, _VALUES_PER_TILE // (label.stop - label.start))
+def _tile_height(members: np.ndarray) -> int:
+    # Each tile reads all members from memory, which in many dimensions takes more queries to repay.
+    return max(_LEAST_QUERIES_PER_TILE, members.shape[1] // 2, _VALUES_PER_TILE // len(members))
 
 
 def _medians(shared: tuple[np.ndarray, np.ndarray], task: tuple[slice, slice]) -> np.ndarray:
     (packed, starts), (label, span) = shared, task
     asked = np.arange(span.start, span.stop)
     members, medians = packed[label], np.empty((2, len(asked)))
-    buffer = np.empty((min(len(asked), _tile_height(label)), len(members)))
+    buffer = np.empty((min(len(asked), _tile_height(members)), len(members)))
     for tile in spans(0, len(asked), len(buffer)):
         queries = packed[asked[tile]]
         norms = queries[:, -1].copy()
