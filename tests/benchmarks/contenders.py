@@ -190,7 +190,7 @@ def scib_calls(name, data):
     package, adata, graph = import_module(name), data.adata, data.graph
     # scanpy 1.11 calls this on what pynndescent returns, which is a sparse array in newer versions.
     sparse.csr_array.getnnz = lambda graph, axis=None: sparse.csr_matrix(graph).getnnz(axis)
-    me, before = package.me, anndata.AnnData(data.before, obs=adata.obs)
+    me, before, embedded = package.me, anndata.AnnData(data.before, obs=adata.obs), data.bare()
 
     def linked():
         def link():
@@ -219,10 +219,10 @@ def scib_calls(name, data):
     return {
         "batch_asw": lambda: me.silhouette_batch(adata, "batch", "cell_type", "X_emb", verbose=False),
         "graph_ilisi": lambda: me.ilisi_graph(data.bare(graph), "batch", "knn", n_cores=2),
-        "pcr_comparison": lambda: me.pcr_comparison(before, data.bare(), "batch", embed="X_emb"),
+        "pcr_comparison": lambda: me.pcr_comparison(before, embedded, "batch", embed="X_emb"),
         "graph_connectivity": lambda: me.graph_connectivity(linked(), "cell_type"),
         "isolated_labels_f1": lambda: me.isolated_labels_f1(linked().copy(), "cell_type", "batch", None),
-        "cell_cycle_conservation": lambda: me.cell_cycle(before, data.bare(), "batch", "X_emb", recompute_cc=False),
+        "cell_cycle_conservation": lambda: me.cell_cycle(before, embedded, "batch", "X_emb", recompute_cc=False),
         "trajectory_conservation": lambda: me.trajectory_conservation(adata, linked().copy(), "cell_type"),
         "hvg_overlap": lambda: me.hvg_overlap(adata, corrected(), "batch"),
         "scib_everything": everything,

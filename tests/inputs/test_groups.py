@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from sc_metrics import scib, scib_metrics
-from sc_metrics._inputs.groups import are_quantities
+from sc_metrics._inputs.groups import are_quantities, encode_groups
 
 
 def test_counts_and_fractions_are_quantities_and_numbered_batches_are_not():
@@ -27,3 +27,11 @@ def test_both_faces_take_hundreds_of_numbered_batches_for_batches():
     assert scib_metrics.pcr_comparison(before, after, batches) == pytest.approx(
         1 - explained(after) / explained(before)
     )
+
+
+def test_equal_names_are_one_group_whether_or_not_they_are_one_object():
+    shared = np.array(["b 1", "a 2", None, np.nan, "nan"], object)[np.arange(20) % 5]
+    apart = np.array([f"{letter} {number}" for letter, number in ["b1", "a2", "c3"] * 2], object)
+    groups = encode_groups(np.concatenate([shared, apart])[::-1], "batch")
+    assert groups.names.tolist() == ["a 2", "b 1", "c 3"]
+    assert groups.codes[::-1].tolist() == [1, 0, -1, -1, -1] * 4 + [1, 0, 2] * 2

@@ -57,12 +57,23 @@ def encode_groups(values: Any, key: str, n_cells: int | None = None) -> Groups:
         raise ValueError(f"{key!r} must hold one value per cell, but has shape {values.shape}.")
     if n_cells is not None and len(values) != n_cells:
         raise ValueError(f"{key!r} has {len(values):,} values for {n_cells:,} cells.")
-    codes, uniques = pd.factorize(values, sort=True)
+    codes, uniques = _factorize(values)
     names = pd.Index(list(uniques), name=key, tupleize_cols=False)
     blank = np.array([isinstance(name, str) and name.strip() in _MISSING_AS_TEXT for name in names.tolist()])
     if blank.any():
         return Groups(key, np.where(blank[codes], -1, codes), names).take(np.arange(len(codes)))
     return Groups(key, codes, names)
+
+
+def _factorize(values: Any) -> tuple[np.ndarray, Any]:
+    if not isinstance(values, np.ndarray) or values.dtype != object:
+        return pd.factorize(values, sort=True)
+    # An array made from a categorical repeats a few objects, whose addresses are far quicker to hash than their text.
+    objects, addresses = pd.factorize(np.frombuffer(values.tobytes(), np.intp))
+    examples = np.empty(len(addresses), np.intp)
+    examples[objects] = np.arange(len(values))
+    codes, uniques = pd.factorize(values[examples], sort=True)
+    return codes.take(objects), uniques
 
 
 def as_groups(values: Any, key: str, n_cells: int | None = None) -> Groups:

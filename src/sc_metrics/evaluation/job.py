@@ -100,7 +100,7 @@ def _ceiling(metric: Metric, work: Workspace, job: Job, sample: Sample | None) -
     if "baseline" in metric.needs:
         # The baseline must keep its batch effect, so here the embedding's cells trade places instead.
         order = shuffle_within(job.batch, job.label, stream(job.seed, "permutation"))
-        shuffled = replace(job, sources=job.sources | {work.key: work.points[order]})
+        shuffled = replace(job, sources=job.sources | {work.key: work.points.take(order, axis=0)})
         mixed = _workspace(shuffled, work.key, work.runner, [metric], None, [])
         return _score(metric, replace(mixed, baseline=work.baseline)).value
     mixed = replace(work, batch=job.permuted, cautions=[])
