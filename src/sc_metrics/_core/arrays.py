@@ -8,6 +8,11 @@ from scipy import sparse
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
+def as_dense(matrix: Matrix) -> np.ndarray:
+    """Return a matrix as an array, which is the matrix itself unless that is sparse."""
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
 def sort_by_code(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the cells in order of code, without those coded -1, and where each code's run starts and the last ends."""
     # NumPy sorts integers of up to 16 bits in linear time.

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from sc_metrics._core.arrays import Matrix, squared_norms
+from sc_metrics._core.arrays import Matrix, as_dense, squared_norms
 from sc_metrics._runtime.tasks import Runner, spans
 
 _VALUES_PER_TASK = 1 << 18
@@ -40,7 +40,7 @@ def component_regression(
     design = _group_design(covariates) if categorical else _linear_design(covariates)
     # A first pass for the means is spared by measuring from those of a few rows, and correcting the sums afterwards.
     n_cells, blocks = matrix.shape[0], _row_blocks(matrix)
-    origin = _means(_dense(matrix[:: 1 + n_cells // _ROWS_FOR_ORIGIN]))
+    origin = _means(as_dense(matrix[:: 1 + n_cells // _ROWS_FOR_ORIGIN]))
     sums = reduce(np.add, runner.local().map(_project, (matrix, origin, design), blocks, "regression"))
     means = sums[-2] / n_cells
     projected, total = sums[:-2] - np.outer(design.sum(axis=0), means), sums[-1] - n_cells * means**2
@@ -103,12 +103,8 @@ def _means(matrix: Matrix) -> np.ndarray:
     return np.ones(matrix.shape[0]) @ matrix / matrix.shape[0]
 
 
-def _dense(block: Matrix) -> np.ndarray:
-    return block if isinstance(block, np.ndarray) else block.toarray()
-
-
 def _centred(block: Matrix, means: np.ndarray) -> np.ndarray:
-    return _dense(block) - means
+    return as_dense(block) - means
 
 
 def _group_design(codes: np.ndarray) -> sparse.csr_array:

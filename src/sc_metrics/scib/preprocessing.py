@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
-from sc_metrics._core.arrays import cells_by_code
+from sc_metrics._core.arrays import as_dense, cells_by_code
 from sc_metrics._core.genes import batch_dispersions, most_variable, shared_variable_genes
 from sc_metrics._inputs.keys import check_choice, check_count
 from sc_metrics._inputs.measurements import read_expression
@@ -143,8 +142,7 @@ def scale_batch(adata: AnnData, batch: str) -> AnnData:
         expression, batches = read_expression(adata, "X"), call.batches()
     values = np.empty(expression.shape, np.float32 if expression.dtype == np.float32 else np.float64)
     for cells in cells_by_code(batches.codes):
-        block = expression[cells].toarray() if sparse.issparse(expression) else expression[cells]
-        values[cells] = scanpy.pp.scale(block.astype(np.float64)) if len(cells) > 1 else 0
+        values[cells] = scanpy.pp.scale(as_dense(expression[cells]).astype(np.float64)) if len(cells) > 1 else 0
     scaled = adata[batches.known].to_memory(copy=True)
     scaled.X = values if batches.known.all() else values[batches.known]
     return scaled

@@ -5,7 +5,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from sc_metrics._core import moran
-from sc_metrics._core.arrays import Matrix, cells_by_code
+from sc_metrics._core.arrays import Matrix, as_dense, cells_by_code
 from sc_metrics._core.genes import batch_dispersions, most_variable, shared_variable_genes
 from sc_metrics._core.regression import principal_components
 from sc_metrics._inputs.errors import UndefinedMetricError
@@ -80,7 +80,6 @@ def _within_batches(pre: Call, genes: list[str], variable_by_batch: list[np.ndar
 def _own_graph(expression: Matrix, runner: Runner) -> sparse.csr_array:
     import scanpy
 
-    dense = expression if isinstance(expression, np.ndarray) else expression.toarray()
-    scaled = scanpy.pp.scale(dense.astype(np.float64), max_value=_LARGEST_SCALED)
+    scaled = scanpy.pp.scale(as_dense(expression).astype(np.float64), max_value=_LARGEST_SCALED)
     points = principal_components(scaled, min(_BATCH_COMPONENTS, *scaled.shape), runner)
     return Neighborhoods(points, np.arange(len(points)), runner).graph()
